@@ -1,0 +1,139 @@
+"""Equations as text, turned into batched functions and their exact derivatives."""
+
+import functools
+import math
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import sympy
+
+from regimebench.contract.errors import UsageError, unknown
+
+_NAMED_AS_IN_SYMPY = "exp log sqrt sin cos tan asin acos atan sinh cosh tanh"
+_FUNCTIONS = {name: getattr(sympy, name) for name in _NAMED_AS_IN_SYMPY.split()} | {
+    "abs": sympy.Abs,
+    "ln": sympy.log,
+}
+_TOKEN = re.compile(
+    r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+    r"|(?P<name>[^\W\d]\w*)(?P<call>\s*\()?"
+    r"|(?P<other>//|[^-+*/()\s])"
+)
+
+_Function = Callable[[Any, Any], Any]
+
+
+def compile_equations(
+    equations: Mapping[str, str], parameter: str, constants: Mapping[str, float]
+) -> tuple[_Function, _Function, _Function]:
+    """F, ∂F/∂state and ∂F/∂parameter."""
+    names = [*equations, parameter, *constants]
+    for name in names:
+        if names.count(name) > 1:
+            raise UsageError(
+                f"{name!r} is defined twice. It can be a variable, the parameter or a constant."
+            )
+    size = len(equations)
+    symbols = sympy.symbols(f"x:{size + 1}", real=True)
+    meanings = {"pi": _number("pi", math.pi)} | dict(zip(names, symbols, strict=False))
+    meanings |= {name: _number(name, value) for name, value in constants.items()}
+    sides = [_parse(name, str(text), meanings) for name, text in equations.items()]
+    jacobian = [side.diff(x) if side.has(x) else 0 for side in sides for x in symbols[:-1]]
+    return (
+        _batched(symbols, sides, (size,)),
+        _batched(symbols, jacobian, (size, size)),
+        _batched(symbols, [side.diff(symbols[-1]) for side in sides], (size,)),
+    )
+
+
+def _number(name: str, value: Any) -> Any:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise UsageError(f"The constant {name!r} must be a finite number; got {value!r}.")
+    whole = number.is_integer() and abs(number) < 1000
+    return sympy.Integer(int(number)) if whole else sympy.Float(number, 17)
+
+
+def _parse(variable: str, text: str, meanings: Mapping[str, Any]) -> Any:
+    """Every name is swapped for a placeholder first, so SymPy and Python never interpret one."""
+    placeholders: dict[str, Any] = {}
+    where = f"It is in the equation for {variable!r}."
+
+    def swap(token: re.Match[str]) -> str:
+        name = token["name"]
+        if token["other"] == "^":
+            return "**"
+        if token["other"]:
+            raise UsageError(f"Cannot read {token['other']!r}. {where}")
+        if token["number"]:
+            meaning = _number(token["number"], token["number"])
+        elif token["call"]:
+            if name not in _FUNCTIONS:
+                raise unknown("function", name, _FUNCTIONS, f"{where} A product needs its *.")
+            meaning = _FUNCTIONS[name]
+        elif name in meanings:
+            meaning = meanings[name]
+        else:
+            raise unknown("name", name, meanings, f"{where} Define it in constants.")
+        key = f"_{len(placeholders)}"
+        placeholders[key] = meaning
+        return f" {key}{token['call'] or ''} "
+
+    code = "(" + _TOKEN.sub(swap, text) + ")"
+    try:
+        side = sympy.parse_expr(code, placeholders, transformations=())
+    except (SyntaxError, TokenError, TypeError):
+        side = None
+    if not isinstance(side, sympy.Expr):
+        raise UsageError(
+            f"The equation for {variable!r} is not a formula: {text!r}. "
+            "Check its brackets, and write each product with *."
+        )
+    if side.has(sympy.I, sympy.zoo, sympy.nan):
+        raise UsageError(f"The equation for {variable!r} has no real value: {text!r}.")
+    return side
+
+
+def _batched(symbols: Sequence[Any], entries: Sequence[Any], shape: tuple[int, ...]) -> _Function:
+    slots = [k for k, entry in enumerate(entries) if entry != 0]
+    # Torch's functions refuse plain numbers, so the likes of exp(1) are evaluated here.
+    formulas = [
+        entries[k].replace(lambda e: e.is_number and not e.is_Rational, lambda e: e.evalf(17))
+        for k in slots
+    ]
+    compiled = functools.cache(lambda library: sympy.lambdify(symbols, formulas, library, cse=True))
+
+    def evaluate(state: Any, parameter: Any) -> Any:
+        library: Any = np
+        torch = sys.modules.get("torch")
+        if torch and (torch.is_tensor(state) or torch.is_tensor(parameter)):
+            library, like = torch, state if torch.is_tensor(state) else parameter
+            options = {"dtype": like.dtype, "device": like.device}
+            state, parameter = (torch.as_tensor(x, **options) for x in (state, parameter))
+        else:
+            options = {}
+            state, parameter = np.asarray(state, float), np.asarray(parameter, float)
+        if state.shape[-1:] != shape[:1]:
+            raise UsageError(f"state has shape {tuple(state.shape)}; expected [..., {shape[0]}].")
+        batch = state.shape[:-1]
+        if parameter.shape != batch:
+            if parameter.ndim > len(batch) > 0:
+                raise UsageError(
+                    f"parameter has shape {tuple(parameter.shape)}; expected {tuple(batch)}, "
+                    "one number for each state."
+                )
+            batch = library.broadcast_shapes(batch, parameter.shape)
+        out = library.zeros((*batch, len(entries)), **options)
+        values = compiled(library.__name__)(*(state[..., k] for k in range(shape[0])), parameter)
+        for slot, value in zip(slots, values, strict=True):
+            out[..., slot] = value
+        return out.reshape(*batch, *shape)
+
+    return evaluate

@@ -1,0 +1,126 @@
+"""The contract of the forecasting tasks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+
+from regimebench.contract.arrays import Array
+from regimebench.contract.errors import ModelError, UsageError
+
+
+@dataclass(frozen=True)
+class Trajectories:
+    """Time series with the parameters that drove them.
+
+    Attributes:
+        values: `[trajectory, time, channel]`.
+        parameters: `[trajectory, time, parameter]`; the last axis may be empty.
+            `parameters[:, t]` drove the step that produced `values[:, t]`.
+    """
+
+    values: Array
+    parameters: Array
+
+    def __post_init__(self) -> None:
+        values, parameters = np.shape(self.values), np.shape(self.parameters)
+        if len(values) != 3 or len(parameters) != 3 or values[:2] != parameters[:2]:
+            raise UsageError(
+                f"Trajectories got values {values} and parameters {parameters}; expected "
+                "[trajectory, time, channel] and [trajectory, time, parameter]."
+            )
+
+
+@dataclass(frozen=True)
+class Query:
+    """A request to continue each row of a context.
+
+    Attributes:
+        context: The past.
+        parameters: Those of the steps to come, `[trajectory, steps, parameter]`.
+        sample: True asks for one plausible future a row, False for the noise-free best guess.
+    """
+
+    context: Trajectories
+    parameters: Array
+    sample: bool
+
+    @property
+    def steps(self) -> int:
+        """How many steps to forecast."""
+        return int(self.parameters.shape[1])
+
+
+class Forecaster(Protocol):
+    """A model for the logistic and Holstein tasks."""
+
+    def fit(self, train: Trajectories, validation: Trajectories, rng: Generator) -> None:
+        """Learn from the data. Called once, before any query."""
+
+    def forecast(self, query: Query, rng: Generator) -> Array:
+        """The continuation, `[trajectory, steps, channel]`. Rows must not inform each other."""
+
+
+Step = Callable[[Array, Array, Generator | None], Array]
+
+
+class Autoregressive:
+    """Builds `forecast` from a one-step model, with values and parameters aligned.
+
+    Set `window`, train on `pairs(train)` and write `step`. A model with a hidden state overrides
+    `stepper` instead.
+    """
+
+    window: int = 1
+
+    def pairs(self, data: Trajectories) -> tuple[Array, Array, Array]:
+        """Every one-step example in `data`, shaped as `step` takes and returns them.
+
+        Returns:
+            Histories `[example, window, channel]`, parameters `[example, parameter]` and the next
+            values `[example, channel]`.
+        """
+        history = sliding_window_view(data.values[:, :-1], self.window, axis=1).swapaxes(2, 3)
+        return (
+            np.concatenate(history),
+            np.concatenate(data.parameters[:, self.window :]),
+            np.concatenate(data.values[:, self.window :]),
+        )
+
+    def step(self, history: Array, parameters: Array, rng: Generator | None) -> Array:
+        """The next value, `[trajectory, channel]`.
+
+        Args:
+            history: The last `window` values, oldest first, `[trajectory, window, channel]`.
+            parameters: Those that drive this step, `[trajectory, parameter]`.
+            rng: The source of noise if a sample is wanted; None for the best guess.
+        """
+        raise NotImplementedError("an Autoregressive model needs step(history, parameters, rng)")
+
+    def stepper(self, context: Trajectories) -> Step:
+        """The `step` for one query. Its first history is the end of `context`."""
+        return self.step
+
+    def forecast(self, query: Query, rng: Generator) -> Array:
+        """Feed each step's value back in."""
+        rows, length, channels = query.context.values.shape
+        if self.window > length:
+            raise UsageError(f"window={self.window} is longer than the context of {length} steps.")
+        series = np.empty((rows, self.window + query.steps, channels))
+        series[:, : self.window] = query.context.values[:, -self.window :]
+        step = self.stepper(query.context)
+        # A rollout that overflows is an answer, and the task's gates judge it.
+        with np.errstate(over="ignore", invalid="ignore"):
+            for t in range(query.steps):
+                history = series[:, t : t + self.window].copy()
+                value = step(history, query.parameters[:, t], rng if query.sample else None)
+                if np.shape(value) != (rows, channels):
+                    raise ModelError(
+                        f"{type(self).__name__}.step returned shape {np.shape(value)}; "
+                        f"expected {(rows, channels)}: [trajectory, channel]."
+                    )
+                series[:, self.window + t] = value
+        return series[:, self.window :]
