@@ -10,7 +10,7 @@ from regimebench.contract.equilibria import (
     ThresholdFinder,
     ThresholdLearner,
 )
-from regimebench.contract.errors import ModelError, UsageError, unknown
+from regimebench.contract.errors import ModelError, UsageError, require_count, unknown
 from regimebench.contract.forecasting import Autoregressive, Forecaster, Query, Step, Trajectories
 
 __all__ = [
@@ -29,5 +29,6 @@ __all__ = [
     "ThresholdLearner",
     "Trajectories",
     "UsageError",
+    "require_count",
     "unknown",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class UsageError(ValueError):
@@ -19,3 +20,9 @@ def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> Usage
     suggestion = f" Did you mean {names[nearest[0]]!r}?" if nearest else ""
     listing = f" Choose from: {', '.join(names.values())}." if names else " There are none."
     return UsageError(f"Unknown {kind} {name!r}.{suggestion}{listing} {hint}".rstrip())
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but a whole number from `least` up."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise UsageError(f"{name} must be a whole number, at least {least}; got {value!r}.")

@@ -5,16 +5,13 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regimebench.contract import Array, UsageError
+from regimebench.contract import Array, UsageError, require_count
 from regimebench.contract.devices import torch_device
-from regimebench.tasks.holstein.splitting import MAX_PHASE, Record, schedule
+from regimebench.tasks.holstein.splitting import MAX_PHASE, Record, Schedule, schedule
 
 # Sites in one GPU batch: enough to fill a large card several times over, and a few seconds' work.
 _GPU_BATCH_SITES = 2**20
@@ -81,11 +78,11 @@ def simulate(
         ("adiabatic", adiabatic, adiabatic > 0, "positive"),
         ("start", start, start >= 0, "at least 0"),
         ("interval", interval, interval > 0, "positive"),
-        ("samples", samples, isinstance(samples, Integral) and samples > 0, "a positive integer"),
         ("step", step, 0 < step <= 1, "above 0 and at most 1"),
     ):
         if not (valid and math.isfinite(value)):
             raise UsageError(f"{name} must be finite and {rule}; got {value!r}.")
+    require_count("samples", samples)
     if dtype not in ("float64", "float32"):
         raise UsageError(f"dtype must be 'float64' or 'float32'; got {dtype!r}.")
 
@@ -153,8 +150,10 @@ def _kernel(
             "Use device='cpu' for longer rings."
         )
 
-    def integrate(*arguments: Any) -> Record:
+    def integrate(
+        lattice: Array, schedules: list[Schedule], coupling: float, dtype: str, keep_field: bool
+    ) -> Record:
         with torch.cuda.device(gpu):
-            return partial(gpu_kernel.integrate, device=gpu)(*arguments)
+            return gpu_kernel.integrate(lattice, schedules, coupling, dtype, keep_field, gpu)
 
     return integrate, _GPU_BATCH_SITES // sites, 1

@@ -1,0 +1,109 @@
+"""How far predicted bifurcation points lie from the true ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regimebench.contract import Array, Threshold, UsageError
+
+ERROR_FLOOR = 1e-8
+_PARAMETER_TOLERANCE = 0.02
+_STATE_TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Predicted points paired one-to-one with true ones.
+
+    Attributes:
+        parameter_errors: For each pair, |Δparameter| over the range, at least 1e-8.
+        state_errors: For each pair, the largest |Δcoordinate| over that coordinate's box.
+        missed: True points with no partner.
+        spurious: Predicted points with no partner.
+    """
+
+    parameter_errors: Array
+    state_errors: Array
+    missed: int
+    spurious: int
+
+    @property
+    def error(self) -> float:
+        """The geometric mean of the errors, with 1 for each missed or spurious point.
+
+        With nothing to find and nothing claimed, it is the floor.
+        """
+        count = len(self.parameter_errors) + self.missed + self.spurious
+        return float(10 ** (np.log10(self.parameter_errors).sum() / count) if count else ERROR_FLOOR)
+
+    @classmethod
+    def pool(cls, matchings: Sequence["Matching"]) -> "Matching":
+        """Several systems' points as one set."""
+        return cls(
+            np.concatenate([matching.parameter_errors for matching in matchings]),
+            np.concatenate([matching.state_errors for matching in matchings]),
+            sum(matching.missed for matching in matchings),
+            sum(matching.spurious for matching in matchings),
+        )
+
+
+def match_thresholds(
+    predicted: Sequence[Threshold],
+    truth: Sequence[Threshold],
+    parameter_range: Sequence[float],
+    box: ArrayLike,
+    kinds: Sequence[str] = ("fold", "hopf"),
+) -> Matching:
+    """Pair points of one kind: the most pairs first, then the least summed log error.
+
+    A pair needs the parameter within 2% of its range and each coordinate within 10% of its box.
+    A prediction that is not finite is spurious.
+
+    Args:
+        predicted: The model's points.
+        truth: The true points.
+        parameter_range: `(low, high)`.
+        box: The state's bounds, `[n, 2]`.
+        kinds: The kinds to score; all others are ignored.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    spans = np.diff(np.vstack([box, parameter_range]))[:, 0]
+    if not (spans > 0).all():
+        raise UsageError("parameter_range and each row of box must be (low, high), low < high.")
+
+    def scaled(points: Sequence[Threshold]) -> tuple[np.ndarray, Array]:
+        scored = [point for point in points if point.kind in kinds]
+        for point in scored:
+            if point.state.shape != (len(spans) - 1,):
+                raise UsageError(
+                    f"A threshold's state has shape {point.state.shape}; "
+                    f"expected ({len(spans) - 1},), one number for each row of box."
+                )
+        places = np.reshape([[*point.state, point.parameter] for point in scored], (-1, len(spans)))
+        return np.array([kinds.index(point.kind) for point in scored]), places
+
+    (our_kinds, ours), (true_kinds, true) = scaled(predicted), scaled(truth)
+    gaps = np.abs(ours[:, None] - true) / spans
+    errors, state_errors = np.maximum(gaps[..., -1], ERROR_FLOOR), gaps[..., :-1].max(axis=-1)
+    allowed = our_kinds[:, None] == true_kinds
+    allowed &= (errors <= _PARAMETER_TOLERANCE) & (state_errors <= _STATE_TOLERANCE)
+    # One more pair must outweigh any possible gain in the log errors.
+    reward = -np.log(ERROR_FLOOR) * (len(true) + 1)
+    rows, columns = linear_sum_assignment(np.where(allowed, np.log(errors) - reward, 0))
+    pairs = tuple(index[allowed[rows, columns]] for index in (rows, columns))
+    count = len(pairs[0])
+    return Matching(errors[pairs], state_errors[pairs], len(true) - count, len(ours) - count)
+
+
+def threshold_error(
+    predicted: Sequence[Threshold],
+    truth: Sequence[Threshold],
+    parameter_range: Sequence[float],
+    box: ArrayLike,
+    kinds: Sequence[str] = ("fold", "hopf"),
+) -> float:
+    """The `error` of `match_thresholds`. Minus its log₁₀ reads as digits of the range."""
+    return match_thresholds(predicted, truth, parameter_range, box, kinds).error

@@ -1,0 +1,51 @@
+"""Named arrays as Arrow rows of `name`, `shape` and row-major `values`, and atomic Parquet."""
+
+import os
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
+
+from regimebench.contract import Array, UsageError
+
+ARRAY_ROW = pa.struct(
+    [("name", pa.string()), ("shape", pa.list_(pa.int64())), ("values", pa.list_(pa.float64()))]
+)
+
+
+def pack(arrays: Mapping[str, ArrayLike]) -> list[dict[str, Any]]:
+    """One `ARRAY_ROW` for each array."""
+    return [
+        {"name": name, "shape": np.shape(array), "values": np.asarray(array, float).ravel()}
+        for name, array in arrays.items()
+    ]
+
+
+def unpack(rows: Iterable[pa.StructScalar]) -> dict[str, Array]:
+    """The read-only arrays that `pack` stored."""
+    return {
+        row["name"].as_py(): row["values"].values.to_numpy().reshape(row["shape"].as_py())
+        for row in rows
+    }
+
+
+def write_parquet(table: pa.Table, path: Path, **options: Any) -> None:
+    """Write the whole file or nothing, whenever the process dies and whoever else is writing."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                pq.write_table(table, file, compression="zstd", write_page_checksum=True, **options)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -1,0 +1,1 @@
+"""Folds and Hopf points of ODEs, from their equations or from samples alone."""

@@ -1,0 +1,233 @@
+"""The Holstein tasks: their data, their anchors and the order of their queries."""
+
+import logging
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+
+import numpy as np
+from numpy.random import Generator
+
+from regimebench.contract import Array, Forecaster, Query, Trajectories, UsageError, require_count
+from regimebench.metrics import climate_errors, crps
+from regimebench.metrics.climate import CLIMATE_METRICS
+from regimebench.tasks.frozen import FrozenTask
+from regimebench.tasks.holstein import scoring
+from regimebench.tasks.holstein.simulator import simulate
+from regimebench.tasks.interface import Measurement, Outcome, generator
+from regimebench.tasks.questions import ask, held, scalar_series
+
+_log = logging.getLogger(__name__)
+
+_START, _INTERVAL, _SAMPLES = 1000.0, 4.0, 1233
+_CONTEXT = 201
+# Skill contexts end at the origins, and so hold none of the values that skill is scored on.
+_ORIGINS = np.array([201, 501, 801, 1101])
+_MEMBERS, _MEMBER_STEPS, _GUESS_STEPS = 8, 50, 96
+# The anchors come from this many ensembles, drawn from a pool this many times the test set.
+_ANCHOR_DRAWS, _POOL_FACTOR = 400, 8
+# The largest Lyapunov exponent, by (sites, coupling, adiabatic).
+LYAPUNOV_EXPONENTS = {(32, 0.67, 0.5): 0.0120}
+
+
+def _windows(runs: Array, first: int, length: int) -> Array:
+    """`length` samples from `first` after each origin, `[..., origin, length]`."""
+    return runs[..., _ORIGINS[:, None] + first + np.arange(length)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HolsteinTask(FrozenTask):
+    """Forecast the order parameter after a quench.
+
+    Attributes:
+        coupling: The values of λ in training.
+        test_coupling: The values of λ in the test, which models then see as a parameter. If there
+            are none, the test is at the training value and the parameter axis is empty.
+        train_runs: Runs at each coupling, as are `validation_runs` and `test_runs`.
+    """
+
+    family: str = "holstein"
+    sites: int = 32
+    adiabatic: float = 0.5
+    coupling: tuple[float, ...] = (0.67,)
+    test_coupling: tuple[float, ...] = ()
+    train_runs: int = 256
+    validation_runs: int = 32
+    test_runs: int = 256
+
+    methods = ("fit", "forecast")
+    adjustable = (
+        *("sites", "adiabatic", "coupling", "test_coupling"),
+        *("train_runs", "validation_runs", "test_runs"),
+    )
+    builds_on_gpu = True
+
+    def __post_init__(self) -> None:
+        for name in ("coupling", "test_coupling", "adiabatic"):
+            given = getattr(self, name)
+            values = list(given) if isinstance(given, list | tuple) else [given]
+            if not all(isinstance(value, Real) and float(value) > 0 for value in values):
+                raise UsageError(f"{name} takes positive numbers; got {given!r}.")
+            if name != "adiabatic":
+                object.__setattr__(self, name, tuple(dict.fromkeys(map(float, values))))
+        for name, least in ("sites", 4), ("validation_runs", 8), ("test_runs", 8):
+            require_count(name, getattr(self, name), least)
+        require_count("train_runs", self.train_runs, self.validation_runs + 1)
+        if not self.coupling or (len(self.coupling) > 1) != bool(self.test_coupling):
+            raise UsageError(
+                "Give either one coupling and no test_coupling, or several couplings and at "
+                f"least one test_coupling; got {self.coupling} and {self.test_coupling}."
+            )
+
+    def _couplings(self, split: str) -> tuple[float, ...]:
+        return self.coupling[-1:] if split == "dev" else self.test_coupling or self.coupling
+
+    def _parameters(self, couplings: tuple[float, ...], rows_each: int) -> Array:
+        return np.repeat(couplings, rows_each)[:, None][:, : bool(self.test_coupling)]
+
+    def _scored_runs(self, arrays: dict[str, Array], split: str) -> Array:
+        """`[coupling, run, time]`."""
+        if split == "test":
+            return arrays["test"]
+        parts = ["train", "validation"] if self.test_coupling else ["validation"]
+        return np.concatenate([arrays[part][-1:] for part in parts], axis=1)
+
+    def _quench(self, coupling: float, runs: int, label: str, rng: Generator, device: str) -> Array:
+        order_parameter = simulate(
+            rng.normal(0, 1e-4, (runs, self.sites)),
+            coupling=coupling,
+            adiabatic=self.adiabatic,
+            start=_START,
+            interval=_INTERVAL,
+            samples=_SAMPLES,
+            device=device,
+            progress=lambda done: _log.info("%s runs at λ = %g: %d%%", label, coupling, 100 * done),
+        ).order_parameter
+        locked = np.mean(np.ptp(np.sign(order_parameter), axis=1) == 0)
+        if locked > 0.25 and label in ("train", "test"):
+            _log.warning(
+                "%d%% of the %s runs at λ = %g lock into one domain: Δ never changes sign, so "
+                "there are no mobile kinks to learn. Rings whose length divides by 4, at "
+                "moderate couplings, have them.",
+                *(100 * locked, label, coupling),
+            )
+        return order_parameter.astype(np.float32).astype(float)
+
+    def build(self, rng: Generator, device: str) -> dict[str, Array]:
+        arrays = {
+            part: np.stack([self._quench(c, runs, part, rng, device) for c in couplings])
+            for part, couplings, runs in (
+                ("train", self.coupling, self.train_runs),
+                ("validation", self.coupling, self.validation_runs),
+                ("test", self._couplings("test"), self.test_runs),
+            )
+        }
+        for split in ("test", "dev"):
+            scored = self._scored_runs(arrays, split)
+            for k, (coupling, runs) in enumerate(zip(self._couplings(split), scored, strict=True)):
+                pool = self._quench(coupling, _POOL_FACTOR * len(runs), "anchor", rng, device)
+                _log.info("measuring the anchors at λ = %g", coupling)
+                anchors = _anchors(runs, pool, rng)
+                arrays |= {f"{split}/{k}/{name}": value for name, value in anchors.items()}
+        return arrays
+
+    def load_data(self, seed: int = 0, split: str = "test") -> tuple[Trajectories, Trajectories]:
+        """The training and validation runs. On the dev split, neither holds a scored run."""
+        train, validation, couplings = self.arrays["train"], self.arrays["validation"], self.coupling
+        if split == "dev" and self.test_coupling:
+            train, validation, couplings = train[:-1], validation[:-1], couplings[:-1]
+        elif split == "dev":
+            train, validation = np.split(train, [-self.validation_runs], axis=1)
+        first, second = (
+            scalar_series(np.concatenate(part), self._parameters(couplings, part.shape[1]))
+            for part in (train, validation)
+        )
+        return first, second
+
+    def score(self, model: Forecaster, seed: int, split: str) -> Outcome:
+        model.fit(*self.load_data(seed, split), generator(self.name, seed, "fit"))
+        runs, couplings = self._scored_runs(self.arrays, split), self._couplings(split)
+
+        def forecast(contexts: Array, steps: int, sample: bool, label: str) -> Array:
+            _log.info("forecasting: %s", label)
+            rows = contexts.reshape(-1, _CONTEXT)
+            parameters = self._parameters(couplings, len(rows) // len(couplings))
+            query = Query(scalar_series(rows, parameters), held(parameters, steps), sample)
+            answer = ask(model, query, generator(self.name, seed, label))
+            return answer.reshape(*contexts.shape[:-1], steps)
+
+        rollouts = forecast(runs[..., :_CONTEXT], _SAMPLES - _CONTEXT, True, "climate")
+        contexts = _windows(runs, -_CONTEXT, _CONTEXT)
+        members = [forecast(contexts, _MEMBER_STEPS, True, f"member {k}") for k in range(_MEMBERS)]
+        guesses = forecast(contexts, _GUESS_STEPS, False, "best guess")
+        return self._outcome(split, rollouts, (np.stack(members, axis=1), guesses))
+
+    def reference(self, seed: int, split: str) -> Outcome:
+        """The climate of independent true runs. The true system has no forecast skill to measure."""
+        twins = [self.arrays[f"{split}/{k}/twins"] for k in range(len(self._couplings(split)))]
+        return self._outcome(split, np.stack(twins), None)
+
+    def _outcome(self, split: str, rollouts: Array, short: tuple[Array, Array] | None) -> Outcome:
+        training = np.concatenate([part.values[..., 0] for part in self.load_data(0, split)])
+        measurements: list[Measurement] = []
+        failures, evidence = [], {}
+        for k, runs in enumerate(self._scored_runs(self.arrays, split)):
+            coupling, truth = self._couplings(split)[k], runs[:, _CONTEXT:]
+            case = f"coupling={coupling:g}" if self.test_coupling else ""
+            measure = partial(Measurement, case=case)
+            best = dict(zip(CLIMATE_METRICS, self.arrays[f"{split}/{k}/best"], strict=True))
+            found, failure = scoring.climate(rollouts[k], truth, training, best, measure)
+            reasons = [failure]
+            if short:
+                members, guesses = (part[k] for part in short)
+                scale, worst = truth.std(), self.arrays[f"{split}/{k}/climatology"].item()
+                targets = _windows(runs, 0, _GUESS_STEPS)
+                skill, failure = scoring.skill(
+                    members, targets[..., :_MEMBER_STEPS], scale, self.sites / 2, worst, measure
+                )
+                one_step, valid = scoring.best_guess(
+                    np.concatenate(guesses), np.concatenate(targets), scale, _INTERVAL
+                )
+                found = [skill, *found, measure("one_step_rmse", one_step)]
+                found.append(measure("valid_time", valid))
+                if exponent := LYAPUNOV_EXPONENTS.get((self.sites, coupling, self.adiabatic)):
+                    found.append(measure("valid_lyapunov_times", valid * exponent))
+                reasons.append(failure)
+            measurements += found
+            failures += [f"{case}: {reason}" if case else reason for reason in reasons if reason]
+            for name, array in scoring.climate_evidence(rollouts[k], truth).items():
+                evidence[f"{case}/{name}".lstrip("/")] = array
+        return Outcome(measurements, " ".join(failures), evidence)
+
+
+def _anchors(runs: Array, pool: Array, rng: Generator) -> dict[str, Array]:
+    """What independent true runs, `pool`, score against `runs`."""
+    truth, others = runs[:, _CONTEXT:], pool[:, _CONTEXT:]
+    errors = [
+        list(climate_errors(rng.choice(others, len(runs), replace=False), truth).values())
+        for _ in range(_ANCHOR_DRAWS)
+    ]
+    best = np.quantile(errors, 0.95, axis=0)
+    for name, floor in zip(CLIMATE_METRICS, best, strict=True):
+        if not floor < scoring.CLIMATE_WORST[name]:
+            raise UsageError(
+                f"These runs cannot be scored: true ensembles differ from each other by {floor:.2g} "
+                f"in {name}, as much as knowing nothing. Use more runs, or another ring or coupling."
+            )
+    members = _windows(pool[:256], 0, _MEMBER_STEPS)
+    climatology = np.mean([crps(members, target) for target in _windows(runs, 0, _MEMBER_STEPS)])
+    return {"best": best, "climatology": climatology / truth.std(), "twins": others[: len(runs)]}
+
+
+QUENCH = HolsteinTask(
+    name="holstein-quench", summary="Forecast skill and climate of the order parameter"
+)
+TRANSFER = HolsteinTask(
+    name="holstein-transfer",
+    summary="The same at couplings never seen",
+    coupling=(0.64, 0.67, 0.70, 0.73),
+    test_coupling=(0.60, 0.80),
+    train_runs=64,
+    validation_runs=8,
+    test_runs=128,
+)
