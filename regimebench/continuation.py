@@ -84,7 +84,7 @@ def stretches(flags: np.ndarray) -> np.ndarray:
 
 
 def zeros(function: Callable[[float], float], grid: Array, values: Array, noise: float) -> Array:
-    """Where `function` changes sign, given its `values` on `grid`. Those within `noise` have none."""
+    """Where `function` changes sign, from its `values` on `grid` that exceed `noise`."""
     clear = np.abs(values) > noise
     grid, signs = grid[clear], np.sign(values[clear])
     roots = []
@@ -97,7 +97,9 @@ def zeros(function: Callable[[float], float], grid: Array, values: Array, noise:
     return np.array(roots)
 
 
-def hopf_points(unit: UnitSystem, curve: Callable[[float], Array], grid: Array, z: Array) -> list[Array]:
+def hopf_points(
+    unit: UnitSystem, curve: Callable[[float], Array], grid: Array, z: Array
+) -> list[Array]:
     """Where a complex pair crosses the imaginary axis along `curve`, which is `z` on `grid`.
 
     Real parts in sorted order are continuous, and a neutral saddle changes the sign of none.
@@ -112,7 +114,9 @@ def hopf_points(unit: UnitSystem, curve: Callable[[float], Array], grid: Array, 
             return complex(unit.eigenvalues(curve(s))[k])
 
         roots = zeros(lambda s: eigenvalue(s).real, grid, spectrum[:, k].real, noise)
-        found += [curve(s) for s in roots if eigenvalue(s).imag > 1e3 * abs(eigenvalue(s).real) + noise]
+        found += [
+            curve(s) for s in roots if eigenvalue(s).imag > 1e3 * abs(eigenvalue(s).real) + noise
+        ]
     return found
 
 
@@ -137,7 +141,11 @@ def _correct(unit: UnitSystem, z: Array, normal: Array) -> tuple[Array, Array, A
         if not (moved > 1e-9).any():
             break
     tangent = solution[..., 1] / np.linalg.norm(solution[..., 1], axis=-1, keepdims=True)
-    return np.where(moved < 1e-6, z, np.nan), tangent, np.sign(np.linalg.det(matrix))
+    return (
+        np.where(moved < 1e-6, z, np.nan),
+        tangent,
+        np.sign(np.linalg.det(matrix)),
+    )
 
 
 _Node = tuple[Array, Array, Array]
@@ -195,7 +203,7 @@ class _Curve:
 
     @property
     def subdivisions(self) -> int:
-        """Grid points a step. In many dimensions a step already moves each coordinate very little."""
+        """Grid points a step. In many dimensions a step moves each coordinate very little."""
         return int(np.clip(256 // self.nodes.shape[1], 1, 16))
 
     @cached_property
@@ -213,7 +221,10 @@ class _Curve:
         offsets, tangents = points - z[nearest], tangents[nearest]
         along = np.sum(offsets * tangents, axis=1, keepdims=True)
         across = np.linalg.norm(offsets - along * tangents, axis=1)
-        return np.asarray((np.abs(along[:, 0]) < _MAX_STEP / self.subdivisions) & (across < 5e-3 / self.subdivisions**2))
+        return np.asarray(
+            (np.abs(along[:, 0]) < _MAX_STEP / self.subdivisions)
+            & (across < 5e-3 / self.subdivisions**2)
+        )
 
     def special_points(self) -> dict[str, list[Array]]:
         grid, z, tangents = self.dense
@@ -237,7 +248,7 @@ def _seeds(unit: UnitSystem, count: int, rng: Generator) -> Array:
         if not len(z):
             break
     seeds = np.concatenate(found)
-    return seeds[np.abs(unit.linearise(seeds)[0]).max(axis=1) < 1e-7]
+    return np.compress(np.abs(unit.linearise(seeds)[0]).max(axis=1) < 1e-7, seeds, axis=0)
 
 
 def trace_diagram(system: System, rng: Generator, starts: int = 256) -> Diagram:

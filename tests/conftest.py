@@ -12,7 +12,9 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def reference():
     """Loads an independently computed reference file by its stem."""
-    return lambda name: json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())
+    return lambda name: json.loads(
+        (Path(__file__).parent / "reference" / f"{name}.json").read_text()
+    )
 
 
 def pytest_runtest_setup(item):

@@ -7,7 +7,9 @@ import pytest
 from regimebench.continuation import trace_diagram
 from regimebench.contract import System
 
-PROBLEMS = json.loads((Path(__file__).parent / "reference/equilibrium.json").read_text())["problems"]
+PROBLEMS = json.loads((Path(__file__).parent / "reference/equilibrium.json").read_text())[
+    "problems"
+]
 
 
 def trace(equations, parameter_range, box, seed=0, **constants):
@@ -72,11 +74,15 @@ class TestSystemsWithClosedForms:
     def test_two_nested_isolas_give_four_folds(self, seed):
         equation = "(x**2 + r**2 - 1)*(x**2 + r**2 - 0.25)"
         diagram = trace({"x": equation}, (-2, 2), {"x": (-2, 2)}, seed)
-        assert listed(diagram) == [("fold", pytest.approx(r, abs=1e-12)) for r in (-1, -0.5, 0.5, 1)]
+        assert listed(diagram) == [
+            ("fold", pytest.approx(r, abs=1e-12)) for r in (-1, -0.5, 0.5, 1)
+        ]
 
     def test_a_winding_branch_gives_every_fold(self, seed):
         diagram = trace({"x": "r - sin(x)"}, (-2, 2), {"x": (0, 16 * np.pi)}, seed)
-        assert listed(diagram) == [("fold", pytest.approx(r, abs=1e-12)) for r in [-1] * 8 + [1] * 8]
+        assert listed(diagram) == [
+            ("fold", pytest.approx(r, abs=1e-12)) for r in [-1] * 8 + [1] * 8
+        ]
 
     def test_a_centre_is_not_a_hopf_point(self, seed):
         equations = {"x": "x*(r - y)", "y": "y*(x - 1)"}

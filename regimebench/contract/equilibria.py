@@ -87,7 +87,9 @@ class System:
             _interval("parameter_range", parameter_range),
             *compile_equations(equations, parameter, constants or {}),
             lead=variables.index(lead) if lead else None,
-            lead_interval=_interval("lead_interval", lead_interval) if lead_interval else None,
+            lead_interval=None
+            if lead_interval is None
+            else _interval("lead_interval", lead_interval),
         )
 
 

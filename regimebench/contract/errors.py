@@ -10,7 +10,7 @@ class UsageError(ValueError):
 
 
 class ModelError(Exception):
-    """A model raised, or answered in a way that the contract forbids."""
+    """A model answered in a way that the contract forbids."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> UsageError:

@@ -3,13 +3,13 @@
 Series are `[time]` or `[run, time]`. Generated and true ones may differ in number and length.
 """
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from numpy.typing import ArrayLike
-from scipy import fft
 
 from regimebench.contract import Array, UsageError
 from regimebench.metrics.distances import wasserstein_distance
@@ -30,9 +30,9 @@ def autocorrelation(series: ArrayLike, lags: int = 100) -> Array:
     if np.ptp(values) == 0:
         return np.full(lags + 1, np.nan)
     length = values.shape[1]
-    size = fft.next_fast_len(length + lags, real=True)
-    power = np.sum(np.abs(fft.rfft(values - values.mean(), size)) ** 2, axis=0)
-    covariance = fft.irfft(power, size)[: lags + 1] / (length - np.arange(lags + 1))
+    size = 128 * math.ceil((length + lags) / 128)
+    power = np.sum(np.abs(np.fft.rfft(values - values.mean(), size)) ** 2, axis=0)
+    covariance = np.fft.irfft(power, size)[: lags + 1] / (length - np.arange(lags + 1))
     return np.asarray(covariance / covariance[0])
 
 
@@ -53,7 +53,7 @@ def _decibels(series: Array, segment: int) -> Array:
     """Welch's one-sided density: half-overlapping Hann segments, each less its mean."""
     pieces = sliding_window_view(series, segment, axis=1)[:, :: segment - segment // 2]
     taper = np.hanning(segment + 1)[:-1]
-    spectra = fft.rfft((pieces - pieces.mean(axis=2, keepdims=True)) * taper)
+    spectra = np.fft.rfft((pieces - pieces.mean(axis=2, keepdims=True)) * taper)
     density = np.mean(np.abs(spectra) ** 2, axis=(0, 1)) / (taper @ taper)
     density[1 : (segment + 1) // 2] *= 2
     return np.asarray(10 * np.log10(density[1:] + 1e-12))
@@ -111,7 +111,9 @@ def climate_floor(
     length = min(generated_shape[1], true.shape[1])
     count = round(generated_shape[0] * generated_shape[1] / length)
     errors = [
-        climate_errors(rng.choice(true[:, :length], count), rng.choice(true, len(true)), lags, segment)
+        climate_errors(
+            rng.choice(true[:, :length], count), rng.choice(true, len(true)), lags, segment
+        )
         for _ in range(draws)
     ]
     return {name: float(np.quantile([e[name] for e in errors], 0.95)) for name in CLIMATE_METRICS}

@@ -34,7 +34,7 @@ def wasserstein_distance(a: ArrayLike, b: ArrayLike) -> float:
 
     # Each small value faces a run of ranks of the large sample, which passes it at most once.
     edges = np.linspace(0, len(large), len(small) + 1)
-    passes = np.clip(np.searchsorted(large, small), edges[:-1], edges[1:])
+    passes = np.clip(np.searchsorted(large, small).astype(float), edges[:-1], edges[1:])
     at_edges = integral(edges)
     area = small * (2 * passes - edges[:-1] - edges[1:])
     area += at_edges[:-1] + at_edges[1:] - 2 * integral(passes)

@@ -46,7 +46,7 @@ class ReturnMap:
 
 
 def fit_return_map(series: Array, bins: int = _BINS) -> ReturnMap:
-    """Fit a cubic to each of `bins` equal bins and its two neighbours; `series` is `[lane, time]`."""
+    """Fit a cubic to each of `bins` equal bins with its neighbours, from `[lane, time]`."""
     x, y = series[:, :-1].ravel(), series[:, 1:].ravel()
     width = np.ptp(x) / bins or 1.0
     position = (x - x.min()) / width
@@ -56,7 +56,7 @@ def fit_return_map(series: Array, bins: int = _BINS) -> ReturnMap:
     edges = np.append(0, np.cumsum(np.bincount(index, minlength=bins)))
 
     slopes, squared_error, undetermined = np.empty(len(x)), 0.0, 0
-    for k in np.flatnonzero(np.diff(edges)):
+    for k in np.flatnonzero(np.diff(edges)).tolist():
         first, last = edges[max(k - 1, 0)], edges[min(k + 2, bins)]
         u = position[first:last] - (k + 0.5)
         powers = np.array([np.ones_like(u), u, u * u, u * u * u]).T
@@ -124,7 +124,9 @@ def _exponents(
         growth[t] = np.sqrt(np.einsum("ij,ij->i", grown, grown))
         np.divide(grown, growth[t, :, None], out=direction, where=growth[t, :, None] > 0)
     if not np.isfinite(growth).all():
-        raise UsageError(f"The trajectory diverged at step {np.argmin(np.isfinite(growth).all(1))}.")
+        raise UsageError(
+            f"The trajectory diverged at step {np.argmin(np.isfinite(growth).all(1))}."
+        )
     stretches = np.log(np.maximum(growth[warm_up:].T, np.finfo(float).tiny))
     return window_means(stretches, window) / time_step
 

@@ -36,7 +36,9 @@ class Matching:
         With nothing to find and nothing claimed, it is the floor.
         """
         count = len(self.parameter_errors) + self.missed + self.spurious
-        return float(10 ** (np.log10(self.parameter_errors).sum() / count) if count else ERROR_FLOOR)
+        return float(
+            10 ** (np.log10(self.parameter_errors).sum() / count) if count else ERROR_FLOOR
+        )
 
     @classmethod
     def pool(cls, matchings: Sequence["Matching"]) -> "Matching":

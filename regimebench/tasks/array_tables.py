@@ -1,4 +1,4 @@
-"""Named arrays as Arrow rows of `name`, `shape` and row-major `values`, and atomic Parquet."""
+"""Named arrays as Arrow rows of `name`, `shape` and row-major `values`, and atomic writes."""
 
 import os
 import uuid
@@ -34,18 +34,25 @@ def unpack(rows: Iterable[pa.StructScalar]) -> dict[str, Array]:
     }
 
 
-def write_parquet(table: pa.Table, path: Path, **options: Any) -> None:
+def write_file(path: Path, content: bytes) -> None:
     """Write the whole file or nothing, whenever the process dies and whoever else is writing."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                pq.write_table(table, file, compression="zstd", write_page_checksum=True, **options)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_parquet(table: pa.Table, path: Path, **options: Any) -> None:
+    """A table, with checksums, through `write_file`."""
+    stream = pa.BufferOutputStream()
+    pq.write_table(table, stream, compression="zstd", write_page_checksum=True, **options)
+    write_file(path, stream.getvalue())

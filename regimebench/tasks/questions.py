@@ -35,9 +35,7 @@ def ask(model: Forecaster, query: Query, rng: Generator) -> Array:
 
 def scalar_series(values: Array, parameters: Array) -> Trajectories:
     """Copies of `values [run, time]` under `parameters [run, parameter]`, constant in time."""
-    return Trajectories(
-        np.array(values[..., None], dtype=float), held(parameters, values.shape[1])
-    )
+    return Trajectories(np.array(values[..., None], dtype=float), held(parameters, values.shape[1]))
 
 
 def held(parameters: Array, steps: int) -> Array:

@@ -64,7 +64,12 @@ def outline(diagram: Diagram, coordinate: int, points: int = 120) -> Array:
     total = sum(len(branch.parameter) for branch in diagram.branches)
     pieces = [
         np.column_stack(
-            [np.full(len(branch.parameter), k), branch.stable, np.asarray(branch.state)[:, coordinate], branch.parameter]
+            [
+                np.full(len(branch.parameter), k),
+                branch.stable,
+                np.asarray(branch.state)[:, coordinate],
+                branch.parameter,
+            ]
         )[:: max(1, total // points)]
         for k, branch in enumerate(diagram.branches[:points])
     ]

@@ -60,4 +60,4 @@ class Disguise:
         z = w = np.where(self.flips, high - x, x - low) / (high - low)
         for _ in range(20):
             z = z - (self._bent(z) - w) / (1 + self.bends * np.cos(np.pi * z))
-        return z
+        return np.asarray(z)

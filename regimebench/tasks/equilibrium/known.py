@@ -42,10 +42,12 @@ class KnownEquationsTask(FrozenTask):
         return json.dumps(record, sort_keys=True)
 
     def build(self, rng: Generator, device: str) -> dict[str, Array]:
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for name in self.systems:
             _log.info("continuing %s", name)
-            public = _solved(name, np.array([*catalogue.SYSTEMS[name]["constants"].values()], float))
+            public = _solved(
+                name, np.array([*catalogue.SYSTEMS[name]["constants"].values()], float)
+            )
             for split in ("test", "dev"):
                 same = split == "test" and self.data_seed == PUBLIC_SEED
                 solved = public if same else _variant(name, public, rng)
@@ -54,7 +56,9 @@ class KnownEquationsTask(FrozenTask):
 
     def load_data(self, seed: int = 0, split: str = "test") -> dict[str, System]:
         """The systems, by name."""
-        return {name: _system(name, self.arrays[f"{split}/{name}/constants"]) for name in self.systems}
+        return {
+            name: _system(name, self.arrays[f"{split}/{name}/constants"]) for name in self.systems
+        }
 
     def _problems(self, systems: dict[str, System], split: str) -> list[scoring.Problem]:
         return [
@@ -139,7 +143,7 @@ def _counting(system: System, evaluations: Counter[str]) -> System:
 
 
 def _branch_quality(systems: Sequence[System], diagrams: Sequence[Diagram]) -> dict[str, float]:
-    """The branch points' median distance from equilibrium, and the share with the right stability."""
+    """The branches' median distance from equilibrium, and their share of right stabilities."""
     from regimebench.continuation import UnitSystem
 
     distances, agreements = [], []

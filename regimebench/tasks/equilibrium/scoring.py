@@ -49,11 +49,13 @@ def collect(
         _log.info("system %d of %d", k + 1, len(problems))
         try:
             answer = solve(k)
+        except ModelError:
+            raise
         except Exception as error:
             raised.append((problem.case, error))
             _log.warning("The model raised on %s.", problem.case, exc_info=True)
             answer = Diagram([])
-        diagrams.append(_checked(answer, len(problem.bounds) - 1, source))
+        diagrams.append(checked_diagram(answer, len(problem.bounds) - 1, source))
     if len(raised) == len(problems):
         raise raised[0][1]
     if not raised:
@@ -61,11 +63,12 @@ def collect(
     case, first = raised[0]
     return diagrams, (
         f"The model raised on {len(raised)} of {len(problems)} systems, whose points count as "
-        f"missed. First on {case}: {first}"
+        f"missed. First on {case}: {type(first).__name__}: {first}"
     )
 
 
-def _checked(answer: object, size: int, source: str) -> Diagram:
+def checked_diagram(answer: object, size: int, source: str) -> Diagram:
+    """A model's answer for a system with `size` coordinates, if it has the contract's shapes."""
     if not isinstance(answer, Diagram):
         raise ModelError(f"{source} returned {type(answer).__name__}; expected a Diagram.")
     diagram = Diagram(list(answer.thresholds), list(answer.branches))
@@ -94,11 +97,11 @@ def _checked(answer: object, size: int, source: str) -> Diagram:
 
 
 def _counted(thresholds: Sequence[Threshold], bounds: Array, margin: float) -> list[Threshold]:
-    """All but those outside the box or within `margin` of its edge. One that is not finite stays."""
+    """All but the finite ones that lie outside the box or within `margin` of its edge."""
     places = np.reshape([[*t.state, t.parameter] for t in thresholds], (-1, len(bounds)))
     z = (places - bounds[:, 0]) / np.diff(bounds)[:, 0]
     keep = (np.abs(z - 0.5) <= 0.5 - margin).all(axis=1) | ~np.isfinite(z).all(axis=1)
-    return [point for point, kept in zip(thresholds, keep, strict=True) if kept]
+    return [point for point, kept in zip(thresholds, np.asarray(keep), strict=True) if kept]
 
 
 def grade(
@@ -109,7 +112,8 @@ def grade(
     margin: float = 0.0,
 ) -> Outcome:
     """The threshold error, pooled over the problems, with its diagnostics and evidence."""
-    matchings, by_case, evidence = [], defaultdict(list), {}
+    matchings, by_case = [], defaultdict(list)
+    evidence: dict[str, Array] = {}
     for k, (problem, diagram) in enumerate(zip(problems, diagrams, strict=True)):
         *box, parameter_range = problem.bounds
         counted = _counted(diagram.thresholds, problem.bounds, margin)

@@ -27,7 +27,7 @@ _SINE_TERMS, _COSINE_TERMS = tl.constexpr(len(SINE)), tl.constexpr(len(COSINE))
 
 
 @triton.jit
-def _horner(x, coefficients: tl.constexpr, terms: tl.constexpr):
+def _horner(x: tl.tensor, coefficients: tl.constexpr, terms: tl.constexpr) -> tl.tensor:
     total = x * coefficients[0] + coefficients[1]
     for k in tl.static_range(2, terms):
         total = total * x + coefficients[k]
@@ -35,7 +35,9 @@ def _horner(x, coefficients: tl.constexpr, terms: tl.constexpr):
 
 
 @triton.jit
-def _move_site(q, p, excess, peak, row):
+def _move_site(
+    q: tl.tensor, p: tl.tensor, excess: tl.tensor, peak: tl.tensor, row: tl.tensor
+) -> tl.tuple:
     """The on-site flow. Returns Q, P, the orbitals' phase factor and the largest squared phase."""
     cosine_less_one, sine, scale = tl.load(row), tl.load(row + 1), tl.load(row + 4)
     u = q - excess
@@ -49,18 +51,26 @@ def _move_site(q, p, excess, peak, row):
 
 
 @triton.jit
-def _hop(ar, ai, br, bi, tangent):
+def _hop(
+    ar: tl.tensor, ai: tl.tensor, br: tl.tensor, bi: tl.tensor, tangent: tl.tensor
+) -> tl.tuple:
     """A bond's flow, without the cosine that the phase factor has already applied."""
-    return ar - tangent * bi, ai + tangent * br, br - tangent * ai, bi + tangent * ar
+    minus = tangent * -1
+    return (
+        tl.fma(minus, bi, ar),
+        tl.fma(tangent, br, ai),
+        tl.fma(minus, ai, br),
+        tl.fma(tangent, ar, bi),
+    )
 
 
 @triton.jit
-def _add_square(total, real, imaginary):
+def _add_square(total: tl.tensor, real: tl.tensor, imaginary: tl.tensor) -> tl.tensor:
     return tl.fma(imaginary, imaginary, tl.fma(real, real, total))
 
 
 @triton.jit
-def _load_cell(at, cells: tl.constexpr, live):
+def _load_cell(at: tl.tensor, cells: tl.constexpr, live: tl.tensor) -> tl.tuple:
     parts = ()
     for part in tl.static_range(4):
         parts += (tl.load(at + part * cells, live, 0.0),)
@@ -68,30 +78,46 @@ def _load_cell(at, cells: tl.constexpr, live):
 
 
 @triton.jit
-def _store_cell(at, parts, cells: tl.constexpr, live):
+def _store_cell(at: tl.tensor, parts: tl.tuple, cells: tl.constexpr, live: tl.tensor) -> None:
     for part in tl.static_range(4):
         tl.store(at + part * cells, parts[part], live)
 
 
 @triton.jit
-def _over_groups(tile, groups: tl.constexpr):
+def _over_groups(tile: tl.tensor, groups: tl.constexpr) -> tl.tensor:
     if groups > 1:
         tile = tl.broadcast_to(tl.sum(tile, 1, keep_dims=True), tile.shape)
     return tile
 
 
 @triton.jit
-def _over_cells(tile, on_ring):
+def _over_cells(tile: tl.tensor, on_ring: tl.tensor) -> tl.tensor:
     return tl.sum(tl.where(on_ring, tile, 0.0), 2, keep_dims=True)
 
 
 @triton.jit(do_not_specialize=["runs", "stage_count", "legs", "first", "stop", "samples"])
 def _advance(
-    orbitals, lattice, peaks, stages, coupling, order_parameter, energy, field,
-    runs, stage_count, legs, first, stop, samples,
-    cells: tl.constexpr, depth: tl.constexpr, keep_field: tl.constexpr,
-    tile_runs: tl.constexpr, groups: tl.constexpr, tile_cells: tl.constexpr,
-):  # fmt: skip
+    orbitals: tl.tensor,
+    lattice: tl.tensor,
+    peaks: tl.tensor,
+    stages: tl.tensor,
+    coupling: tl.tensor,
+    order_parameter: tl.tensor,
+    energy: tl.tensor,
+    field: tl.tensor,
+    runs: tl.tensor,
+    stage_count: tl.tensor,
+    legs: tl.tensor,
+    first: tl.tensor,
+    stop: tl.tensor,
+    samples: tl.tensor,
+    cells: tl.constexpr,
+    depth: tl.constexpr,
+    keep_field: tl.constexpr,
+    tile_runs: tl.constexpr,
+    groups: tl.constexpr,
+    tile_cells: tl.constexpr,
+) -> None:
     origin = tl.zeros((tile_runs, groups, tile_cells), tl.int32)
     run = origin + tl.program_id(0) * tile_runs + tl.arange(0, tile_runs)[:, None, None]
     group = origin + tl.arange(0, groups)[None, :, None]

@@ -133,7 +133,11 @@ class HolsteinTask(FrozenTask):
 
     def load_data(self, seed: int = 0, split: str = "test") -> tuple[Trajectories, Trajectories]:
         """The training and validation runs. On the dev split, neither holds a scored run."""
-        train, validation, couplings = self.arrays["train"], self.arrays["validation"], self.coupling
+        train, validation, couplings = (
+            self.arrays["train"],
+            self.arrays["validation"],
+            self.coupling,
+        )
         if split == "dev" and self.test_coupling:
             train, validation, couplings = train[:-1], validation[:-1], couplings[:-1]
         elif split == "dev":
@@ -163,7 +167,7 @@ class HolsteinTask(FrozenTask):
         return self._outcome(split, rollouts, (np.stack(members, axis=1), guesses))
 
     def reference(self, seed: int, split: str) -> Outcome:
-        """The climate of independent true runs. The true system has no forecast skill to measure."""
+        """The climate of independent true runs; the truth has no forecast skill to measure."""
         twins = [self.arrays[f"{split}/{k}/twins"] for k in range(len(self._couplings(split)))]
         return self._outcome(split, np.stack(twins), None)
 
@@ -211,8 +215,8 @@ def _anchors(runs: Array, pool: Array, rng: Generator) -> dict[str, Array]:
     for name, floor in zip(CLIMATE_METRICS, best, strict=True):
         if not floor < scoring.CLIMATE_WORST[name]:
             raise UsageError(
-                f"These runs cannot be scored: true ensembles differ from each other by {floor:.2g} "
-                f"in {name}, as much as knowing nothing. Use more runs, or another ring or coupling."
+                f"These runs cannot be scored: true ensembles differ by {floor:.2g} in {name}, "
+                "as much as knowing nothing. Use more runs, or another ring or coupling."
             )
     members = _windows(pool[:256], 0, _MEMBER_STEPS)
     climatology = np.mean([crps(members, target) for target in _windows(runs, 0, _MEMBER_STEPS)])

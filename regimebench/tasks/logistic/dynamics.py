@@ -27,7 +27,7 @@ def orbits(mu: float, lanes: int, steps: int, rng: Generator) -> Array:
     while count := int(collapsed.sum()):
         rates = np.broadcast_to(mu, (count, _BURN_IN + steps))
         values[collapsed] = iterate(rng.uniform(0.05, 0.95, count), rates)[:, _BURN_IN:]
-        collapsed = ((values <= 0) | (values >= 1)).any(axis=1)
+        collapsed[:] = ((values <= 0) | (values >= 1)).any(axis=1)
     return values
 
 

@@ -88,7 +88,9 @@ class Examination:
         for name, group in regimes.items():
             self._rank(name, {mu: cells[mu] for mu in group}, weight)
         gaps = [
-            np.nan if cells[mu].failure else abs(cells[mu].exponents().mean() - self.truth[mu].mean())
+            np.nan
+            if cells[mu].failure
+            else abs(cells[mu].exponents().mean() - self.truth[mu].mean())
             for mu in mus
         ]
         self._add("mean_exponent_error", float(np.mean(gaps)))
@@ -100,7 +102,9 @@ class Examination:
         onset, crisis = window or (np.nan, np.nan)
         if window:
             _log.info("forecasting: the model's own transitions")
-            *cells, tail = measure_cells(self.probe, [onset - 1e-4, crisis + 1e-4, onset - _TAIL_OFFSET])
+            *cells, tail = measure_cells(
+                self.probe, [onset - 1e-4, crisis + 1e-4, onset - _TAIL_OFFSET]
+            )
         else:
             reason = f"No period-3 window opens and closes between μ = {SCAN[0]} and {SCAN[-1]}."
             self._failures[reason] = []
@@ -110,7 +114,9 @@ class Examination:
         for name, own, true in ("onset", onset, ONSET), ("crisis", crisis, CRISIS):
             error = abs(own - true) if window else _WORST_SHIFT
             self._measurements.append(
-                Measurement(f"{name}_error", error, "", 1 / 4, _WORST_SHIFT, _BEST_SHIFT, bool(window))
+                Measurement(
+                    f"{name}_error", error, "", 1 / 4, _WORST_SHIFT, _BEST_SHIFT, bool(window)
+                )
             )
             self._add(name, own)
         slope = np.nan if tail.failure else tail_exponent(tail.exponents(_TAIL_WINDOW))
@@ -118,14 +124,18 @@ class Examination:
 
     def _rank(self, name: str, cells: Mapping[float, Cell], weight: float) -> None:
         """The median distance of `cells`, each from the truth at its key."""
-        table = np.array([cell.distances(self.truth[mu], bool(self.best)) for mu, cell in cells.items()])
+        table = np.array(
+            [cell.distances(self.truth[mu], bool(self.best)) for mu, cell in cells.items()]
+        )
         value, *replicates = np.median(table, axis=0)
         if not self.best:
             self._add(name, value)
             return
         passed = sum(bool(cell.failure) for cell in cells.values()) < len(cells) / 2
         self._measurements.append(
-            Measurement(name, value, "", weight, WORST_DISTANCE, self.best[name], passed, replicates)
+            Measurement(
+                name, value, "", weight, WORST_DISTANCE, self.best[name], passed, replicates
+            )
         )
         for (mu, cell), distance in zip(cells.items(), table[:, 0], strict=True):
             case = f"mu={mu:.6g}"
@@ -138,7 +148,9 @@ class Examination:
                 ("ftle_jensen_shannon", jensen_shannon_distance),
             ):
                 ours = None if cell.failure else midpoint_quantiles(cell.exponents())
-                self._add(metric, 1.0 if ours is None else distance_between(ours, self.truth[mu]), case)
+                self._add(
+                    metric, 1.0 if ours is None else distance_between(ours, self.truth[mu]), case
+                )
 
     def _diagnose(self, name: str, cell: Cell) -> None:
         self._add(name, cell.distances(self.truth[cell.mu], False)[0])

@@ -77,14 +77,17 @@ class LogisticTask(FrozenTask):
         truth, errors = dict(zip(TRUE_CELLS, quantiles, strict=True)), []
         for run in range(_ANCHOR_RUNS):
             _log.info("anchors: run %d of %d of the true map", run + 1, _ANCHOR_RUNS)
-            values = {}
+            values: dict[str, float] = {}
             for split in ("test", "dev"):
                 starts = orbits(CONTEXT_MU, CONTEXTS, 1, rng)[:, 0]
                 probe = Probe(TrueMap(warp), warp, self.observation_noise, starts, rng, rng)
                 outcome = Examination(probe, truth, None).outcome(split)
                 values |= {m.metric: m.value for m in outcome.measurements}
             errors.append([values[name] for name in _ANCHORED])
-        return arrays | {"quantiles": np.array(quantiles), "best": np.quantile(errors, 0.95, axis=0)}
+        return arrays | {
+            "quantiles": np.array(quantiles),
+            "best": np.quantile(errors, 0.95, axis=0),
+        }
 
     def load_data(self, seed: int = 0, split: str = "test") -> tuple[Trajectories, Trajectories]:
         """The training and validation series: seed s gets draw s mod 10."""

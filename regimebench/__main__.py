@@ -1,0 +1,5 @@
+"""`python -m regimebench`."""
+
+from regimebench.cli import main
+
+main()

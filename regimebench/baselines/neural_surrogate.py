@@ -1,0 +1,68 @@
+"""A neural fit of the samples, followed by continuation."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from regimebench.baselines.optimizers import levenberg_marquardt
+from regimebench.baselines.surrogate import centred_points, folds_only, surrogate_system
+from regimebench.baselines.tanh_network import TanhNetwork
+from regimebench.continuation import trace_diagram
+from regimebench.contract import Array, Diagram, Samples, System
+
+
+@dataclass(kw_only=True)
+class NeuralSurrogate:
+    """The mean of `members` tanh networks, each fitted to F by Levenberg–Marquardt.
+
+    Attributes:
+        iterations: Training steps.
+        decay: The weight penalty is this times the variance of the samples' noise.
+        knee: Samples with |F| above this lie far from any equilibrium, and count for less.
+    """
+
+    width: int = 10
+    layers: int = 4
+    members: int = 4
+    iterations: int = 100
+    decay: float = 10.0
+    knee: float = 1.0
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "equilibrium-noisy": {"members": 2, "iterations": 50, "knee": 5.0}
+    }
+
+    def surrogate(self, samples: Samples, rng: Generator) -> System:
+        """The fitted F, as a system on the unit box."""
+        x, size = centred_points(samples), samples.state.shape[1]
+        network = TanhNetwork((size + 1, *[self.width] * self.layers, size))
+        trust = 1 / np.hypot(1, np.linalg.norm(samples.residual, axis=1, keepdims=True) / self.knee)
+        seeds = trust[..., None] * np.eye(size)
+
+        def errors(outputs: Array) -> Array:
+            return np.ravel(trust * (outputs - samples.residual))
+
+        def linearise(weights: Array) -> tuple[Array, Array]:
+            values = network.activations(weights, x)
+            return errors(values[-1]), network.weight_jacobian(weights, values, seeds)
+
+        ensemble = [
+            levenberg_marquardt(
+                lambda weights: errors(network(weights, x)),
+                linearise,
+                network.initial_weights(rng, gain=1.0),
+                self.iterations,
+                decay=self.decay * samples.noise**2,
+            )
+            for _ in range(self.members)
+        ]
+        return surrogate_system(
+            size,
+            lambda points: np.mean([network(w, points) for w in ensemble], axis=0),
+            lambda points: np.mean([network.input_jacobian(w, points) for w in ensemble], axis=0),
+        )
+
+    def infer_thresholds(self, samples: Samples, rng: Generator) -> Diagram:
+        return folds_only(trace_diagram(self.surrogate(samples, rng), rng, starts=64))

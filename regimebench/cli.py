@@ -1,0 +1,201 @@
+"""The command line: it parses, calls and prints. Heavy imports wait until a command needs them."""
+
+import ast
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from regimebench.contract import UsageError
+
+app = typer.Typer(
+    help="Does a learned model have the system's real dynamics?",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+_FAILED, _REFUSED, _WAITING = 1, 2, 3
+_MODEL_HELP = "A baseline, file.py:Class, package.module:Class, exec:COMMAND or files:DIR."
+
+Tasks = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="A task, a glob or a suite (paper, all). Repeatable."),
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
+]
+Timeout = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Kill a run after this long.")
+]
+
+
+def _settings(pairs: list[str] | None) -> dict[str, Any]:
+    """Values are Python literals, true, false or null if they can be, and else text."""
+    settings = {}
+    for pair in pairs or []:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE; got {pair!r}.")
+        words = {"true": "True", "false": "False", "null": "None"}
+        try:
+            settings[key.strip()] = ast.literal_eval(words.get(text.lower(), text))
+        except (ValueError, SyntaxError):
+            settings[key.strip()] = text
+    return settings
+
+
+@app.command("list")
+def list_everything() -> None:
+    """Show the tasks and the baselines."""
+    from regimebench.baselines import BASELINES
+    from regimebench.tasks import SUITES, TASKS
+
+    tasks, baselines = (Table(box=None, pad_edge=False) for _ in range(2))
+    for table, columns in (
+        (tasks, ("task", "suite", "a model needs", "asks")),
+        (baselines, ("baseline", "")),
+    ):
+        for column in columns:
+            table.add_column(column, no_wrap=column != columns[-1])
+    for name, task in TASKS.items():
+        tasks.add_row(
+            name, "paper" * (name in SUITES["paper"]), ", ".join(task.methods), task.summary
+        )
+    for name, baseline in BASELINES.items():
+        baselines.add_row(name, baseline.summary + "; needs torch" * baseline.needs_torch)
+    baselines.add_row("truth", "The real system, outside the ranking")
+    Console().print(tasks, "", baselines)
+
+
+@app.command()
+def check(
+    model: Annotated[str, typer.Argument(help=_MODEL_HELP)],
+    tasks: Tasks = None,
+    settings: Settings = None,
+    timeout: Timeout = 120,
+) -> None:
+    """Try a model on a little data: does it keep the contract, and is it repeatable?"""
+    from regimebench.harness.check import check
+    from regimebench.harness.progress import plain
+
+    findings = check(model, _settings(settings), tasks, timeout)
+    for finding in findings:
+        mark = plain("FAIL ", "bold red") if finding.problem else plain("ok   ", "green")
+        detail = f"\n     {finding.problem}" if finding.problem else ""
+        Console(soft_wrap=True).print(mark + plain(f"{finding.task}: {finding.check}{detail}"))
+    if any(finding.problem for finding in findings):
+        raise typer.Exit(_FAILED)
+
+
+@app.command()
+def run(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODEL_HELP)],
+    tasks: Tasks = None,
+    seeds: Annotated[int, typer.Option(help="How many seeds, counting from 0.")] = 1,
+    settings: Settings = None,
+    name: Annotated[str | None, typer.Option(help="The model's name on the board.")] = None,
+    split: Annotated[str, typer.Option(help="test, or dev for tuning.")] = "test",
+    results: Annotated[Path, typer.Option(metavar="DIR", help="Where runs are kept.")] = Path(
+        "results"
+    ),
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Data from generate.")] = None,
+    jobs: Annotated[int, typer.Option(help="Runs at a time.")] = 1,
+    threads: Annotated[int, typer.Option(help="Threads for each run.")] = 1,
+    timeout: Timeout = None,
+    force: Annotated[bool, typer.Option("--force", help="Rerun finished runs too.")] = False,
+    in_process: Annotated[
+        bool, typer.Option("--in-process", help="No workers, for a debugger.")
+    ] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")
+    ] = None,
+) -> None:
+    """Score models, by default on every task whose methods they have."""
+    from regimebench.harness.runner import AnswersPending, evaluate
+    from regimebench.leaderboard.terminal import summary
+
+    try:
+        frame = evaluate(
+            models,
+            tasks or (),
+            seeds,
+            _settings(settings),
+            name=name,
+            split=split,
+            results=results,
+            data=data,
+            jobs=jobs,
+            threads=threads,
+            timeout=timeout,
+            force=force,
+            in_process=in_process,
+            scheduler=scheduler,
+        )
+    except AnswersPending as pending:
+        typer.echo(pending)
+        raise typer.Exit(_WAITING) from None
+    console = Console()
+    console.print(*summary(frame, console.width))
+    if (frame["status"] != "ok").any():
+        raise typer.Exit(_FAILED)
+
+
+@app.command()
+def leaderboard(
+    results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Your runs. [default: results, if it exists]")
+    ] = None,
+    models: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="A name or a glob. Repeatable.")
+    ] = None,
+    tasks: Tasks = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For leaderboard.parquet. [default: results]")
+    ] = None,
+) -> None:
+    """Rank your runs beside the published baselines, and write leaderboard.parquet."""
+    from regimebench.leaderboard.board import build_leaderboard
+    from regimebench.leaderboard.terminal import render
+
+    default = Path("results")
+    board = build_leaderboard(
+        results or (default if default.is_dir() else None), models or (), tasks or ()
+    )
+    console = Console()
+    console.print(*render(board, console.width, everything=bool(tasks or models)))
+    typer.echo(
+        f"Wrote {board.write(out or (results if results and results.is_dir() else default))}"
+    )
+
+
+@app.command()
+def generate(
+    task: Annotated[str, typer.Argument(help="A task's name.")],
+    data_seed: Annotated[int, typer.Option(help="0 is the public data's; keep yours secret.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Pass this folder to run --data.")],
+    settings: Settings = None,
+    device: Annotated[str, typer.Option(help="cpu, or cuda for the Holstein tasks.")] = "cpu",
+) -> None:
+    """Make fresh data and anchors for a task, for a private evaluation."""
+    from regimebench import tasks
+    from regimebench.harness.progress import showing_progress
+
+    with showing_progress(f"Generating {task}"):
+        generated = tasks.generate(task, data_seed, out, _settings(settings), device)
+    typer.echo(f"Wrote {generated.path} (fingerprint {generated.fingerprint})")
+
+
+def main() -> None:
+    """Run the command line, with refusals and warnings as plain messages."""
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except UsageError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(_REFUSED)

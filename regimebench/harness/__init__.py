@@ -1,0 +1,1 @@
+"""Loads models, runs them in isolation, and stores the results."""

@@ -1,0 +1,151 @@
+"""An entry: a model with the user's settings, under a name."""
+
+import inspect
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from regimebench.contract import UsageError, unknown
+from regimebench.harness.fingerprints import digest, file_digest, steady_digest
+from regimebench.harness.sources import Factory, Source
+
+Settings = Mapping[str, Any]
+
+
+def settings_text(settings: Settings) -> str:
+    """Settings as JSON. A value that JSON cannot hold appears as its type and a digest."""
+
+    def other(value: Any) -> Any:
+        if getattr(value, "shape", None) == ():
+            return value.item()
+        return (
+            str(value)
+            if isinstance(value, Path)
+            else f"{type(value).__name__}#{steady_digest(value)[:8]}"
+        )
+
+    return json.dumps(settings, sort_keys=True, default=other, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What loading a model reveals.
+
+    Attributes:
+        attributes: The names that the model has, among them its methods.
+        reusable: Whether the fingerprint covers enough for a stored run to stand in for a new one.
+        files: Its code and its declared files.
+        accepted: Its settings; None if it takes any keyword.
+    """
+
+    name: str
+    fingerprint: str
+    reusable: bool
+    files: tuple[Path, ...]
+    attributes: frozenset[str]
+    uses_equations: bool
+    pretrained: bool
+    accepted: tuple[str, ...] | None
+    required: tuple[str, ...]
+    presets: Mapping[str, Settings]
+    chosen: Settings
+
+    def settings_for(self, task: str) -> dict[str, Any]:
+        """The presets that match the task, overridden by the user's recipe and settings."""
+        settings: dict[str, Any] = {}
+        for pattern, preset in self.presets.items():
+            if fnmatchcase(task, pattern):
+                settings |= preset
+        settings |= self.chosen
+        _check(self.name, settings, self.accepted, self.required)
+        return settings
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model as the user asked for it."""
+
+    source: Source
+    settings: Settings
+
+    def describe(self) -> Description:
+        """Load the model and look at it."""
+        return self.load()[1]
+
+    def load(self) -> tuple[Factory, Description]:
+        """The class or factory, and its description. Unknown settings are refused here."""
+        factory = self.source.load()
+        if not callable(factory):
+            raise UsageError(f"{self.source.name} is not a class, or a function that builds one.")
+        chosen = dict(self.settings)
+        recipes = getattr(factory, "recipes", {})
+        if recipes and "recipe" in chosen:
+            if (recipe := str(chosen.pop("recipe"))) not in recipes:
+                raise unknown("recipe", recipe, recipes)
+            chosen = recipes[recipe] | chosen
+
+        parameters = inspect.signature(factory).parameters.values()
+        named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+        accepted = (*(p.name for p in named), *["recipe"] * bool(recipes))
+        known = None if any(p.kind == p.VAR_KEYWORD for p in parameters) else accepted
+        required = tuple(p.name for p in named if p.default is p.empty)
+        is_class = isinstance(factory, type)
+        _check(self.source.name or "the model", chosen, known, () if is_class else required)
+        # Only a factory's product can say what it is.
+        model = factory if is_class else factory(**chosen)
+
+        identity, code, complete = self.source.code()
+        files = (*code, *_declared_files(model, list(code)))
+        given = settings_text(self.settings)
+        return factory, Description(
+            name=self.source.name or type(model).__name__,
+            fingerprint=digest(identity, given, *sorted(map(file_digest, files))),
+            reusable=complete,
+            files=files,
+            attributes=frozenset(dir(model)),
+            uses_equations=bool(getattr(model, "uses_equations", False)),
+            pretrained=bool(getattr(model, "pretrained", False)),
+            accepted=known,
+            required=required,
+            presets=dict(getattr(factory, "presets", {})),
+            chosen=chosen,
+        )
+
+    def default_name(self, description: Description) -> str:
+        """The model's name with the user's settings, so that an ablation's variants stay apart."""
+        values = json.loads(settings_text(self.settings))
+        shown = [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in values.items()]
+        return description.name + (f"[{','.join(shown)}]" if shown else "")
+
+
+def _check(
+    model: str, settings: Settings, accepted: tuple[str, ...] | None, required: tuple[str, ...]
+) -> None:
+    for name in settings:
+        if accepted is not None and name not in accepted:
+            raise unknown(f"setting of {model}", name, accepted)
+    for name in required:
+        if name not in settings:
+            raise UsageError(
+                f"{model} needs the setting {name!r}. Give it with --set {name}=VALUE."
+            )
+
+
+def _declared_files(model: Any, code: list[Path]) -> list[Path]:
+    """The `files` attribute: files or folders, from the working folder or beside the code."""
+    declared = getattr(model, "files", ())
+    if isinstance(declared, property):
+        raise UsageError("files must be a class attribute: a list of paths.")
+    files = []
+    for name in [declared] if isinstance(declared, str | Path) else declared:
+        places = {Path(name).absolute(), *(file.parent / name for file in code)}
+        existing = sorted(place for place in places if place.exists())
+        if not existing:
+            raise UsageError(f"The model declares the file {str(name)!r}, which does not exist.")
+        files += [
+            path for place in existing for path in (place, *place.rglob("*")) if path.is_file()
+        ]
+    return files

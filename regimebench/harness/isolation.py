@@ -1,0 +1,149 @@
+"""Calls a function in a worker process that cannot outlive its caller.
+
+The worker joins the process group of a watchdog, which waits on a pipe from the caller and then
+kills the group. The pipe closes when the call ends and also when the caller dies, even by SIGKILL.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from regimebench.contract import UsageError
+from regimebench.harness import provenance, worker
+from regimebench.harness.fingerprints import pickle_with_own_code
+from regimebench.harness.reports import Job, Report
+
+Watch = Callable[[str], None]
+
+_WATCHDOG = """
+import os, shutil, signal, sys
+sys.stdin.read()
+shutil.rmtree(sys.argv[1], ignore_errors=True)
+os.killpg(0, signal.SIGKILL)
+"""
+_WORKER = """
+import sys
+sys.path.append(sys.argv[2])
+from regimebench.harness.worker import main
+main(sys.argv[1])
+"""
+_THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "VECLIB_MAXIMUM")
+_POLL_SECONDS = 0.1
+_SIGNALS = {
+    "SIGSEGV": "crashed with a segmentation fault",
+    "SIGKILL": "was killed (SIGKILL), most likely for running out of memory",
+}
+
+
+class WorkerLost(Exception):
+    """The worker ended without an answer."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """How to start a worker.
+
+    Attributes:
+        timeout: Seconds from its start until it is killed.
+        folder: Its working folder.
+        import_path: Its `sys.path`, from when regimebench itself has been imported.
+    """
+
+    threads: int = 1
+    timeout: float | None = None
+    folder: Path = field(default_factory=Path.cwd)
+    import_path: Sequence[str] = field(default_factory=lambda: [*sys.path, str(Path.cwd())])
+
+    def call(
+        self, function: Callable[[], Any], log: Path | None = None, watch: Watch = lambda _: None
+    ) -> Any:
+        """The function's result. All that it prints goes to `log`.
+
+        `watch` is called often with the worker's progress; if it raises, the worker is killed.
+        """
+        if os.name != "posix":
+            raise UsageError("Worker processes need Linux, macOS or WSL. Use --in-process.")
+        try:
+            with tempfile.TemporaryDirectory(
+                prefix="regimebench-", ignore_cleanup_errors=True
+            ) as name:
+                scratch = Path(name)
+                with (scratch / "call").open("wb") as file:
+                    pickle.dump(list(self.import_path), file)
+                    file.write(pickle_with_own_code(function, cloudpickle.dumps))
+                log = log or scratch / "log"
+                log.parent.mkdir(parents=True, exist_ok=True)
+                return self._supervise(scratch, log, watch)
+        except OSError as error:
+            place = error.filename or f"the temporary folder {tempfile.gettempdir()}"
+            raise UsageError(f"Cannot write to {place}: {error.strerror}.") from error
+
+    def _supervise(self, scratch: Path, log: Path, watch: Watch) -> Any:
+        environment = os.environ | {
+            f"{name}_THREADS": str(self.threads) for name in _THREAD_VARIABLES
+        }
+        environment |= {"PYTHONHASHSEED": "0", "TMPDIR": str(scratch)}
+        command = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(scratch)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as watchdog:
+            with log.open("wb") as output:
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-u", "-c", _WORKER, scratch, Path(__file__).parents[2]],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    cwd=self.folder,
+                    env=environment,
+                    process_group=watchdog.pid,
+                )
+            try:
+                self._wait(process, scratch / "progress", watch)
+            finally:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(watchdog.pid, signal.SIGKILL)
+                process.kill()
+                process.wait()
+        if (scratch / "result").exists():
+            return pickle.loads((scratch / "result").read_bytes())
+        raise WorkerLost("error", _cause_of_death(process.returncode))
+
+    def _wait(self, process: subprocess.Popen[bytes], progress: Path, watch: Watch) -> None:
+        start = time.monotonic()
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+                return
+            watch(progress.read_text(errors="replace") if progress.exists() else "starting")
+            if self.timeout is not None and time.monotonic() - start > self.timeout:
+                raise WorkerLost("timeout", f"The time limit of {self.timeout:g} s ran out.")
+
+
+def run_isolated(isolation: Isolation, job: Job, log: Path, watch: Watch) -> Report:
+    """Do a run in a worker. A crash or a time-out becomes a failed report."""
+    try:
+        report: Report = isolation.call(partial(worker.run, job), log, watch)
+    except WorkerLost as loss:
+        return Report(loss.status, str(loss), machine=provenance.machine())
+    return report
+
+
+def _cause_of_death(code: int) -> str:
+    if code >= 0:
+        return f"The model's process exited with status {code} before it had finished."
+    name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
+    return f"The model's process {_SIGNALS.get(name, f'was ended by {name}')}."

@@ -1,0 +1,87 @@
+"""From a request to a list of runs. Whatever is wrong with the request is refused here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from regimebench.baselines import BASELINES
+from regimebench.contract import UsageError
+from regimebench.harness import worker
+from regimebench.harness.entries import Description, Entry
+from regimebench.harness.external import External
+from regimebench.harness.isolation import Isolation, WorkerLost
+from regimebench.harness.sources import TRUTH, Imported
+from regimebench.tasks import TASKS, Task, task_names
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An entry, what it is called, and the tasks that it will run on."""
+
+    name: str
+    entry: Entry
+    description: Description
+    tasks: Sequence[Task]
+
+
+def choose_tasks(patterns: Sequence[str | Task], data: Path | str | None) -> list[Task]:
+    """Tasks by name, glob, suite or object. With `data`, those that have a file there."""
+    chosen: dict[str, Task] = {}
+    if data is not None and not Path(data).is_dir():
+        raise UsageError(f"There is no data folder {str(data)!r}.")
+    for pattern in patterns or ["all"]:
+        if not isinstance(pattern, str):
+            chosen[pattern.name] = pattern
+        elif data is None:
+            chosen |= {name: TASKS[name] for name in task_names(pattern)}
+        else:
+            names = task_names(pattern)
+            present = [name for name in names if Path(data, f"{name}.parquet").exists()]
+            chosen |= {name: TASKS[name].with_data(data) for name in present or names}
+    for task in chosen.values():
+        task.fingerprint  # noqa: B018 - missing data should show now, not in every run
+    return list(chosen.values())
+
+
+def require_tasks(entries: Sequence[Entry], patterns: Sequence[str | Task]) -> None:
+    """Another program has no methods to inspect, so its tasks cannot be left to the default."""
+    if not patterns and any(isinstance(entry.source, External) for entry in entries):
+        raise UsageError("Say with --tasks which tasks the program can do.")
+
+
+def describe(entry: Entry, isolation: Isolation | None) -> Description:
+    """Load a model, in a worker if there is to be isolation: even an import can crash or hang."""
+    if isolation is None:
+        return entry.describe()
+    try:
+        answer = isolation.call(partial(worker.describe, entry))
+    except WorkerLost as loss:
+        answer = f"{entry.source.name or 'The model'} could not be loaded. {loss}"
+    if isinstance(answer, str):
+        raise UsageError(answer)
+    assert isinstance(answer, Description)
+    return answer
+
+
+def plan(entry: Entry, description: Description, tasks: Sequence[Task], name: str | None) -> Plan:
+    """Name an entry, and keep the tasks whose methods it has."""
+    source = entry.source
+    built_in = isinstance(source, Imported) and source.module.startswith("regimebench.")
+    default = entry.default_name(description)
+    if built_in and source.name == TRUTH:
+        return Plan(TRUTH, entry, description, tasks)
+    name = default if name is None else name
+    if not name.strip() or not name.isprintable():
+        raise UsageError(f"A model's name must be printable text; got {name!r}.")
+    if name in (*BASELINES, TRUTH) and not (built_in and name == default):
+        raise UsageError(f"The name {name!r} is a baseline's. Choose another with --name.")
+
+    able = [task for task in tasks if description.attributes.issuperset(task.methods)]
+    if not able:
+        needs = {" and ".join(task.methods): task.name for task in reversed(tasks)}
+        listing = "; ".join(f"{task} needs {methods}" for methods, task in reversed(needs.items()))
+        raise UsageError(f"{description.name} lacks the methods for these tasks: {listing}.")
+    for task in able:
+        description.settings_for(task.name)
+    return Plan(name, entry, description, able)

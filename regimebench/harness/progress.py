@@ -1,0 +1,90 @@
+"""Shows which runs are going and how each one ended."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Text that a terminal cannot take for markup or for an escape sequence."""
+    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text)), style)
+
+
+class Display:
+    """A live line for each running piece of work, and a lasting one for each finished run."""
+
+    def __init__(self, total: int, quiet: bool) -> None:
+        self._console = Console(stderr=True, quiet=quiet, soft_wrap=True)
+        self._live = Progress(
+            SpinnerColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            disable=quiet or not self._console.is_terminal,
+        )
+        self._total, self._done = total, 0
+
+    def __enter__(self) -> "Display":
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._live.disable:
+            self._live.stop()
+
+    @contextmanager
+    def running(self, label: str) -> Iterator[Callable[[str], None]]:
+        """A function that takes the work's stage. Without a terminal it prints now and then."""
+        row, reported = self._live.add_task(plain(label).plain), 0.0
+
+        def update(stage: str) -> None:
+            nonlocal reported
+            line = plain(f"{label}: {stage}")
+            self._live.update(row, description=line.plain)
+            elapsed = next(task.elapsed or 0.0 for task in self._live.tasks if task.id == row)
+            if self._live.disable and elapsed > reported + 15:
+                reported = elapsed
+                self._console.print(plain(f"  ({elapsed:.0f} s) ") + line)
+
+        try:
+            yield update
+        finally:
+            self._live.remove_task(row)
+
+    def finished(self, label: str, summary: str, detail: str, failed: bool) -> None:
+        self._done += 1
+        line = plain(f"[{self._done}/{self._total}] {label}: ")
+        line += plain(summary, "bold red" if failed else "bold")
+        self._console.print(line + plain(f"\n    {detail}" if detail else ""))
+
+    def warn(self, text: str) -> None:
+        self._console.print(plain(f"Warning: {text}", "yellow"))
+
+
+@contextmanager
+def showing_progress(label: str) -> Iterator[None]:
+    """Show the package's log as the progress of one piece of work, and its warnings in full."""
+    logger = logging.getLogger("regimebench")
+    with Display(1, quiet=False) as display, display.running(label) as update:
+
+        class Forward(logging.Handler):
+            def emit(self, record: logging.LogRecord) -> None:
+                show = display.warn if record.levelno >= logging.WARNING else update
+                show(record.getMessage())
+
+        handler, level = Forward(), logger.level
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        try:
+            yield
+        finally:
+            logger.removeHandler(handler)
+            logger.setLevel(level)

@@ -1,0 +1,48 @@
+"""A run as it is handed to a worker, and as it comes back."""
+
+from dataclasses import dataclass, field
+
+from regimebench.harness.entries import Description, Entry
+from regimebench.tasks import Outcome, Task
+
+
+class Waiting(BaseException):
+    """Raised by a model whose answers are not there yet. The run is neither scored nor failed."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run to be done."""
+
+    entry: Entry
+    task: Task
+    seed: int
+    split: str
+    threads: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.task.name}-{self.split}-seed{self.seed}"
+
+
+@dataclass
+class Report:
+    """How a run went. `status` is `ok`, `error`, `timeout` or, never stored, `waiting`.
+
+    Attributes:
+        description: The model as this run loaded it, if it got so far.
+        reads: The digests of the user's files that it read, by path; None if nobody watched.
+        saved: What the model's `save` wrote, by relative path.
+    """
+
+    status: str
+    message: str = ""
+    outcome: Outcome | None = None
+    description: Description | None = None
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    peak_memory_mb: float | None = None
+    machine: str = ""
+    versions: str = "{}"
+    reads: dict[str, str] | None = None
+    saved: dict[str, bytes] = field(default_factory=dict)

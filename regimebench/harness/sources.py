@@ -1,0 +1,174 @@
+"""Where a model comes from: a module, a file, a live object or another program."""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+import cloudpickle
+
+from regimebench.baselines import BASELINES, import_path
+from regimebench.contract import UsageError, unknown
+from regimebench.contract.devices import torch_device
+from regimebench.harness.external import External
+from regimebench.harness.fingerprints import imported_files, pickle_with_own_code, steady_digest
+
+TRUTH = "truth"
+METHODS = ("fit", "forecast", "find_thresholds", "infer_thresholds")
+_FORMS = "Your own model is written file.py:Class or package.module:Class."
+
+Factory = Callable[..., Any]
+Relocation = Callable[[Path], Path]
+
+
+class Source(Protocol):
+    """A picklable recipe for a model's class or factory."""
+
+    @property
+    def name(self) -> str:
+        """The default name, or "" if only the model itself can tell."""
+
+    def load(self) -> Factory:
+        """Import the model. This runs the user's code."""
+
+    def code(self) -> tuple[str, Iterable[Path], bool]:
+        """After `load`: what identifies the model, its files, and whether those say it all."""
+
+    def relocated(self, move: Relocation) -> "Source":
+        """The same source, for a machine on which files lie elsewhere."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    """An attribute of a module, which `file` holds if it is not to be found by its name."""
+
+    name: str
+    module: str
+    attribute: str
+    file: Path | None = None
+
+    def load(self) -> Factory:
+        if self.name in BASELINES and BASELINES[self.name].needs_torch:
+            torch_device("cpu")
+        module = self._execute(self.file) if self.file else import_module(self.module)
+        if not hasattr(module, self.attribute):
+            own = [
+                k
+                for k, v in vars(module).items()
+                if getattr(v, "__module__", "") == module.__name__
+            ]
+            raise unknown(f"class in {self.file or self.module}", self.attribute, own)
+        factory: Factory = getattr(module, self.attribute)
+        return factory
+
+    def _execute(self, file: Path) -> Any:
+        sys.path.insert(0, str(file.parent))
+        # A file named like a library must not replace that library.
+        rival = sys.modules.get(self.module)
+        name = (
+            f"_{self.module}_model"
+            if rival and getattr(rival, "__file__", "") != str(file)
+            else self.module
+        )
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec is not None
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        return module
+
+    def code(self) -> tuple[str, Iterable[Path], bool]:
+        if self.file:
+            return self.attribute, imported_files(self.file, ""), True
+        module = sys.modules[self.module]
+        if not module.__file__:
+            return f"{self.module}:{self.attribute}", [], False
+        return self.attribute, imported_files(Path(module.__file__), module.__package__ or ""), True
+
+    def relocated(self, move: Relocation) -> Source:
+        return replace(self, file=self.file and move(self.file))
+
+
+@dataclass(frozen=True)
+class Pickled:
+    """A class or factory as it is in memory, with the globals that it uses."""
+
+    name: str
+    payload: bytes
+    digest: str
+    files: tuple[Path, ...]
+    importable: bool
+
+    @classmethod
+    def of(cls, factory: Factory) -> "Pickled":
+        name = getattr(factory, "__name__", "").replace("<lambda>", "")
+        module = sys.modules.get(factory.__module__)
+        file = getattr(module, "__file__", None)
+        importable = bool(file) and factory.__module__ != "__main__"
+        importable = importable and getattr(module, name, None) is factory
+        files = (
+            imported_files(Path(str(file)), getattr(module, "__package__", ""))
+            if importable
+            else []
+        )
+        try:
+            payload = pickle_with_own_code(factory, cloudpickle.dumps)
+            digest = pickle_with_own_code(factory, steady_digest)
+        except Exception as error:
+            raise UsageError(
+                f"{name or 'The model'} cannot be sent to a worker process: {error}. Put it in a "
+                'file and pass "file.py:Class".'
+            ) from error
+        return cls(name, payload, digest, tuple(files), importable)
+
+    def load(self) -> Factory:
+        factory: Factory = cloudpickle.loads(self.payload)
+        return factory
+
+    def code(self) -> tuple[str, Iterable[Path], bool]:
+        return self.digest, self.files, self.importable
+
+    def relocated(self, move: Relocation) -> Source:
+        return replace(self, files=tuple(map(move, self.files)))
+
+
+def source_of(model: str | Factory) -> Source:
+    """Read a MODEL string, a class or a factory. None of the model's code runs yet."""
+    if isinstance(model, str | Path):
+        return _parse(str(model))
+    if not callable(model) or (
+        not isinstance(model, type) and any(hasattr(model, method) for method in METHODS)
+    ):
+        kind = type(model).__name__
+        raise UsageError(
+            f"Got a {kind} object, but each run needs a fresh model. Pass the class, {kind}, with "
+            f"settings={{...}}, or a function that builds it."
+        )
+    for name in BASELINES:
+        if import_path(name) == f"{model.__module__}:{getattr(model, '__name__', '')}":
+            return _parse(name)
+    return Pickled.of(model)
+
+
+def _parse(text: str) -> Source:
+    if text in BASELINES:
+        module, attribute = import_path(text).split(":")
+        return Imported(text, module, attribute)
+    if text == TRUTH:
+        return Imported(TRUTH, "regimebench.harness.truth", "Truth")
+    if text.startswith(("exec:", "files:")):
+        return External.parse(text)
+    where, _, attribute = text.rpartition(":")
+    if text.endswith(".py"):
+        raise UsageError(f"Say which class in {text} is the model, as in {text}:MyModel.")
+    if not where or not attribute.isidentifier():
+        raise unknown("model", text, [*BASELINES, TRUTH], _FORMS)
+    if not where.endswith(".py"):
+        return Imported(attribute, where, attribute)
+    file = Path(where).expanduser().absolute()
+    if not file.is_file():
+        beside = [str(Path(where).with_name(other.name)) for other in file.parent.glob("*.py")]
+        raise unknown("model file", where, beside)
+    return Imported(attribute, file.stem.replace(".", "_"), attribute, file)

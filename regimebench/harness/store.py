@@ -1,0 +1,174 @@
+"""The results folder: one Parquet file a run, under `runs/<model>/`."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from regimebench.contract import Array, UsageError
+from regimebench.harness.fingerprints import digest, file_digest
+from regimebench.harness.records import FORMAT_VERSION, SCHEMA
+from regimebench.tasks.array_tables import unpack, write_parquet
+
+# Besides the model's version, these say which run a row belongs to.
+RUN_KEY = ["model", "task", "task_fingerprint", "split", "seed"]
+
+
+class _Damaged(Exception):
+    """A file that cannot be read as a result."""
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:60] or "x"
+
+
+def _read(path: Path, columns: list[str] | None = None) -> pa.Table:
+    """A result file. Raises `_Damaged` if it is damaged, and `UsageError` if it is too new."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            table = file.read(columns, use_threads=False)
+        newer = table["format_version"][0].as_py() > FORMAT_VERSION
+        if not newer and not table.select(SCHEMA.names).schema.equals(SCHEMA):
+            raise TypeError("its columns have other types")
+    except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
+        raise _Damaged(f"Skipped {path}: it is damaged, or is not a result file.") from error
+    if newer:
+        raise UsageError(f"{path} is in a newer result format. Upgrade regimebench to read it.")
+    return table
+
+
+def _readable(folder: Path, columns: list[str] | None) -> Iterator[tuple[Path, pa.Table]]:
+    for path in sorted(folder.rglob("*.parquet")):
+        if any(part.endswith(".saved") for part in path.parts) or path.name.startswith("."):
+            continue
+        try:
+            yield path, _read(path, columns)
+        except _Damaged as damage:
+            warnings.warn(str(damage), stacklevel=2)
+
+
+def _with(table: pa.Table, column: str, value: Any) -> pa.Table:
+    field = table.schema.field(column)
+    values = pa.array([value] * len(table), field.type)
+    return table.set_column(table.schema.get_field_index(column), field, values)
+
+
+def _head(table: pa.Table) -> dict[str, Any]:
+    head: dict[str, Any] = table.select(SCHEMA.names).slice(0, 1).to_pylist()[0]
+    return head
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One model's part of a results folder. Runs of other versions stay, but are not current."""
+
+    results: Path
+    model: str
+
+    @property
+    def folder(self) -> Path:
+        return self.results / "runs" / f"{_slug(self.model)}-{digest(self.model)[:6]}"
+
+    def path(self, task: str, task_fingerprint: str, split: str, seed: int, version: str) -> Path:
+        key = digest(task, task_fingerprint, version)[:10]
+        return self.folder / f"{_slug(task)}-{split}-seed{seed}-{key}.parquet"
+
+    def put(self, table: pa.Table, reads: dict[str, str] | None) -> Path:
+        """Store a run. `reads` has the digests of the files it read; None means never reuse it."""
+        head = _head(table)
+        path = self.path(*(head[name] for name in [*RUN_KEY[1:], "model_fingerprint"]))
+        write_parquet(table.replace_schema_metadata({"reads": json.dumps(reads)}), path)
+        return path
+
+    def reusable(self, version: str) -> dict[Path, pa.Table]:
+        """Make `version` the current one, and return its finished runs that are still true.
+
+        A run that read a file which has since changed is of another version after all, and is
+        filed as such.
+        """
+        stored = [(path, table, _head(table)) for path, table in _readable(self.folder, None)]
+        latest_other = max(
+            (head["requested_at"] for _, _, head in stored if head["model_fingerprint"] != version),
+            default=None,
+        )
+        digests: dict[str, str] = {}
+        found = {}
+        for path, table, head in stored:
+            if head["model_fingerprint"] != version:
+                continue
+            reads = json.loads((table.schema.metadata or {}).get(b"reads", "null"))
+            digests |= {file: file_digest(file) for file in reads or () if file not in digests}
+            if any(digests[file] != before for file, before in (reads or {}).items()):
+                self.put(_with(table, "model_fingerprint", digest(version, reads)), None)
+                path.unlink(missing_ok=True)
+            elif head["status"] == "ok" and reads is not None:
+                if latest_other and head["requested_at"] < latest_other:
+                    table = _with(table, "requested_at", datetime.now(UTC))
+                    self.put(table, reads)
+                found[path] = table
+        return found
+
+
+def to_frame(tables: Iterable[pa.Table]) -> pd.DataFrame:
+    """Runs as one frame with the public columns."""
+    parts = [table.select(SCHEMA.names).replace_schema_metadata() for table in tables]
+    frame: pd.DataFrame = pa.concat_tables([SCHEMA.empty_table(), *parts]).to_pandas()
+    return frame
+
+
+def _runs_folder(results: Path | str) -> Path:
+    if not Path(results).is_dir():
+        raise UsageError(f"There is no results folder {str(results)!r}.")
+    return Path(results) / "runs"
+
+
+def load_results(results: Path | str = "results", superseded: bool = False) -> pd.DataFrame:
+    """Every run in a results folder, or in one result file. Damaged files are named and skipped.
+
+    Args:
+        superseded: Also return the runs of models whose code or settings have since changed. They
+            differ in `model_fingerprint`.
+    """
+    if Path(results).is_file():
+        try:
+            return to_frame([_read(Path(results))])
+        except _Damaged as damage:
+            raise UsageError(f"{results} is damaged, or is not a result file.") from damage
+    frame = to_frame(table for _, table in _readable(_runs_folder(results), SCHEMA.names))
+    # A copied file must not count twice.
+    frame = frame.sort_values("requested_at", kind="stable").drop_duplicates(
+        [*RUN_KEY, "model_fingerprint", "metric", "case"], keep="last"
+    )
+    frame = frame.sort_index()
+    return (frame if superseded else current_versions(frame)).reset_index(drop=True)
+
+
+def current_versions(runs: pd.DataFrame) -> pd.DataFrame:
+    """Of each model, only the version that was asked for last. Dev and private runs count apart."""
+    versions = runs.sort_values("requested_at").groupby(["model", "split", "public"])
+    latest = versions["model_fingerprint"].transform("last").sort_index()
+    return runs[runs["model_fingerprint"] == latest]
+
+
+def load_evidence(
+    model: str, task: str, seed: int = 0, results: Path | str = "results", split: str = "test"
+) -> dict[str, Array]:
+    """The arrays that the latest such run kept for figures, by name."""
+    _runs_folder(results)
+    matches = [
+        table
+        for _, table in _readable(Shelf(Path(results), model).folder, None)
+        if [_head(table)[key] for key in ("task", "seed", "split")] == [task, seed, split]
+    ]
+    if not matches:
+        raise UsageError(f"{results} has no {split} run of {model!r} on {task!r} with seed {seed}.")
+    evidence = max(matches, key=lambda table: _head(table)["requested_at"])["evidence"][0]
+    return unpack(evidence.values or [])

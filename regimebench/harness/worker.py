@@ -1,0 +1,74 @@
+"""What runs inside a worker process."""
+
+import faulthandler
+import logging
+import os
+import pickle
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+import cloudpickle
+
+from regimebench.harness import provenance
+from regimebench.harness.entries import Description, Entry
+from regimebench.harness.execution import execute, explain
+from regimebench.harness.fingerprints import watch_reads
+from regimebench.harness.reports import Job, Report
+
+# Set in a worker, where a call of `evaluate` would start workers without end.
+ACTIVE = False
+
+
+class _Progress(logging.Handler):
+    """Logs each line of progress, and keeps the latest where the caller can read it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+        self.path.write_text(record.getMessage(), errors="replace")
+
+
+def main(folder: str) -> None:
+    """Do the call that `Isolation` left in `folder`, and leave the result there."""
+    global ACTIVE
+    ACTIVE, scratch = True, Path(folder)
+    faulthandler.enable()
+    logger = logging.getLogger("regimebench")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Progress(scratch / "progress"))
+    # Cached bytecode can hide an edit made within the same second. Research code may parse argv.
+    sys.dont_write_bytecode, sys.argv = True, ["regimebench"]
+    with (scratch / "call").open("rb") as file:
+        sys.path[:] = pickle.load(file)
+        function = pickle.load(file)
+    (scratch / "partial").write_bytes(cloudpickle.dumps(function()))
+    (scratch / "partial").replace(scratch / "result")
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # A normal exit would wait for any thread that the model left running.
+    os._exit(0)
+
+
+def describe(entry: Entry) -> Description | str:
+    """The entry's description, or why it cannot be loaded."""
+    try:
+        return entry.describe()
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        return explain(error, f"Loading {entry.source.name or 'the model'}")
+
+
+def run(job: Job) -> Report:
+    """`execute`, with what can only be measured in a process of one's own."""
+    data = getattr(job.task, "path", None)
+    reads = watch_reads(ignored=[Path(tempfile.gettempdir()), *([data] if data else [])])
+    report = execute(job)
+    covered = set(map(str, report.description.files)) if report.description else set()
+    report.reads = {path: digest for path, digest in list(reads.items()) if path not in covered}
+    report.peak_memory_mb = provenance.peak_memory_mb()
+    return report

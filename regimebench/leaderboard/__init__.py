@@ -1,0 +1,1 @@
+"""Ranks results, shows them, and holds the published ones."""

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+
+from regimebench.baselines import CausalTransformer, Lstm, Transformer
+from regimebench.contract import Query, Trajectories
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+NETWORKS = [Lstm, Transformer, CausalTransformer]
+NOISE = 0.1
+
+
+def oscillator(runs, steps, seed):
+    """x' = 1.6 x − 0.8 x₋₁ + noise: the best forecast and its error are known exactly."""
+    x = np.random.default_rng(seed).normal(0, NOISE, (runs, steps + 50))
+    for t in range(2, steps + 50):
+        x[:, t] += 1.6 * x[:, t - 1] - 0.8 * x[:, t - 2]
+    return Trajectories(x[:, 50:, None], np.empty((runs, steps, 0)))
+
+
+def fitted(network, **settings):
+    model = network(**{"window": 8, "width": 16, "batch": 32, "steps": 300} | settings)
+    model.fit(oscillator(32, 400, 0), oscillator(4, 400, 1), np.random.default_rng(0))
+    return model
+
+
+def forecast(model, steps, sample):
+    query = Query(oscillator(200, 20, 2), np.empty((200, steps, 0)), sample)
+    return model.forecast(query, np.random.default_rng(3))[..., 0], query.context.values[..., 0]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("network", NETWORKS)
+def test_it_learns_the_mean_and_the_noise_of_a_known_process(network, device):
+    model = fitted(network, device=device, flip=True, learning_rate=1e-2)
+    guess, past = forecast(model, 1, sample=False)
+    exact = 1.6 * past[:, -1] - 0.8 * past[:, -2]
+    assert np.std(guess[:, 0] - exact) < NOISE / 4
+    rollouts, _ = forecast(model, 100, sample=True)
+    assert np.std(rollouts[:, 0] - exact) == pytest.approx(NOISE, rel=0.2)
+    assert rollouts.std() == pytest.approx(NOISE * np.sqrt(1.8 / 0.2 / (1.8**2 - 1.6**2)), rel=0.2)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("network", NETWORKS)
+def test_the_generator_alone_decides_the_result(network, device):
+    answers = []
+    for global_seed in (1, 2):
+        torch.manual_seed(global_seed)
+        answers.append(forecast(fitted(network, steps=20, device=device), 10, sample=True)[0])
+    assert np.array_equal(*answers)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("network", NETWORKS)
+def test_graphed_training_on_a_gpu_takes_the_same_steps_as_the_cpu(network):
+    cpu, gpu = (forecast(fitted(network, steps=30, device=d), 3, False)[0] for d in ("cpu", "cuda"))
+    assert gpu == pytest.approx(cpu, abs=1e-3)
+
+
+def test_deterministic_rollouts_ignore_the_request_for_a_sample():
+    model = fitted(Lstm, steps=5, deterministic=True)
+    assert np.array_equal(forecast(model, 5, True)[0], forecast(model, 5, False)[0])
+
+
+@pytest.mark.parametrize("primed", [1, 3, 5, 23])
+def test_the_cached_rollout_equals_the_training_pass(primed):
+    torch.manual_seed(0)
+    network, inputs = CausalTransformer(span=5).network(2, 2), torch.randn(3, 40, 2)
+    with torch.no_grad():
+        expected, state = network(inputs), network.prime(inputs[:, :primed])
+        for t in range(primed, 40):
+            output, state = network.advance(inputs[:, t : t + 1], state)
+            assert torch.allclose(output[:, 0], expected[:, t], atol=1e-5)
+
+
+def test_the_paper_recipe_has_the_weights_that_its_appendix_implies():
+    with torch.device("meta"):
+        network = Transformer(**Transformer.recipes["paper"] | {"device": "cpu"}).network(1, 2)
+    block = 4 * 500**2 + 2 * 500 * 1536
+    head = 500 * 4 + 201 * 4 * 1024 + 1024 * 1408 + 1408 * 2
+    assert sum(w.numel() for w in network.parameters() if w.ndim == 2) == 500 + 2 * block + head
+
+
+def test_a_missing_gpu_is_an_error_and_not_a_fallback():
+    with pytest.raises(ValueError, match="CUDA GPUs"):
+        Lstm(device=f"cuda:{torch.cuda.device_count()}")

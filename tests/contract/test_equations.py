@@ -1,0 +1,86 @@
+import keyword
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regimebench import Diagram, System, Threshold, UsageError
+
+ARGUMENTS = {
+    "equations": {"u": "r - u**2"},
+    "parameter": "r",
+    "parameter_range": (0, 1),
+    "box": {"u": (0, 1)},
+}
+NAMES = st.sampled_from(
+    ["I", "E", "S", "N", "beta", "gamma", "pi", "e", "exp", "x0", "_0", "λ", *keyword.kwlist]
+)
+
+
+@given(st.lists(NAMES, min_size=3, max_size=3, unique=True))
+def test_any_identifier_can_name_a_variable_the_parameter_or_a_constant(names):
+    u, r, c = names
+    system = System.from_equations(
+        {u: f"{c}*{u}^2 + exp({r})*1e-1"}, r, (0, 1), {u: (0, 1)}, {c: 2.5}
+    )
+    assert system.residual([3.0], 1.0) == pytest.approx([22.5 + np.e / 10])
+    assert system.jacobian([3.0], 1.0)[0] == pytest.approx([15])
+    assert system.parameter_derivative([3.0], 1.0) == pytest.approx([np.e / 10])
+
+
+def test_constants_keep_all_their_digits():
+    value = 0.12345678901234567
+    system = System.from_equations(
+        **ARGUMENTS | {"equations": {"u": "c*u"}}, constants={"c": value}
+    )
+    assert system.residual([1.0], 0.0) == value
+
+
+def test_torch_gets_batched_differentiable_values_even_for_constant_entries():
+    equations = {"u": "exp(1)*sqrt(2)", "v": "r*tanh(u)*abs(v) - v**2.5/3"}
+    system = System.from_equations(equations, "r", (0, 1), {"u": (0, 1), "v": (0, 1)})
+    state = torch.rand(5, 2, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    parameter = torch.linspace(0, 1, 5, dtype=torch.float64)
+    autodiff = torch.autograd.functional.jacobian(
+        lambda x: system.residual(x, parameter).sum(0), state
+    )
+    assert torch.allclose(system.jacobian(state, parameter), autodiff.transpose(0, 1))
+    assert system.residual(state, parameter).numpy() == pytest.approx(
+        system.residual(state.numpy(), parameter.numpy())
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"equations": {"u": "r - kappa*u"}}, "Unknown name 'kappa'.*equation for 'u'"),
+        ({"equations": {"u": "r - u", "v": "u"}}, "'v' has an equation but no box"),
+        ({"box": {"u": (0, 1), "w": (0, 1)}}, "Unknown variable 'w'"),
+        ({"equations": {"u": "r(1 - u)"}}, "Unknown function 'r'"),
+        ({"equations": {"u": "2u"}}, "not a formula"),
+        ({"equations": {"u": "(u"}}, "not a formula"),
+        ({"equations": {"u": "u.real"}}, "Cannot read '.'"),
+        ({"equations": {"u": "sqrt(-1)*u"}}, "no real value"),
+        ({"constants": {"r": 1}}, "'r' is defined twice"),
+        ({"constants": {"c": "many"}}, "'c' must be a finite number"),
+        ({"parameter_range": (1, 0)}, "low < high"),
+    ],
+)
+def test_mistakes_are_named(change, message):
+    with pytest.raises(UsageError, match=message):
+        System.from_equations(**ARGUMENTS | change)
+
+
+def test_a_column_of_parameters_is_refused_and_not_broadcast():
+    with pytest.raises(UsageError, match="one number for each state"):
+        System.from_equations(**ARGUMENTS).residual(np.ones((4, 1)), np.ones((4, 1)))
+
+
+def test_a_diagram_becomes_a_frame():
+    frame = Diagram([Threshold("Hopf", 2, [3, 4])]).to_frame()
+    assert frame.to_dict("records") == [
+        {"kind": "hopf", "parameter": 2, "state_0": 3, "state_1": 4}
+    ]
+    assert list(Diagram([]).to_frame()) == ["kind", "parameter"]

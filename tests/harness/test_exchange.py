@@ -1,0 +1,85 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regimebench import Diagram, Threshold, UsageError, load_results
+from regimebench.harness.runner import AnswersPending
+
+PERSISTENCE = r"""
+cd "$1"
+if [ -f train.csv ]; then touch ../state/fitted; exit; fi
+[ -f ../state/fitted ] || exit 9
+awk -F, 'NR == FNR { last[$1] = $3; next }
+         { print $1 "," $2 "," (FNR == 1 ? "value_0" : last[$1]) }' \
+    context.csv future.csv > answer.csv
+"""
+
+
+def open_folders(root):
+    folders = sorted(path.parent for path in Path(root).glob("*/*/request.*"))
+    return [
+        folder for folder in folders if "fit" not in folder.name and not [*folder.glob("answer.*")]
+    ]
+
+
+def test_a_program_gets_the_same_score_as_the_python_model_and_is_reused(project, evaluate):
+    project.write("my model.sh", ". ./helper.sh")
+    project.write("helper.sh", "printf x >> fits.txt\n" + PERSISTENCE)
+    runs = evaluate(["exec:sh 'my model.sh'", "persistence"])
+    assert runs["status"].tolist() == ["ok", "ok"]
+    assert runs["value"].nunique() == 1
+    evaluate("exec:sh 'my model.sh'")
+    assert project.fits == 11
+    project.write("helper.sh", "echo 'no licence' >&2; exit 4")
+    assert "status 4 on fit. no licence" in evaluate("exec:sh 'my model.sh'")["message"].item()
+
+
+def test_a_program_that_cannot_work_is_explained(evaluate):
+    assert "wrote no answer.csv" in evaluate("exec:true")["message"].item()
+    with pytest.raises(UsageError, match="'Rscirpt' was not found"):
+        evaluate("exec:Rscirpt model.R")
+    with pytest.raises(UsageError, match="--tasks"):
+        evaluate(f"exec:{sys.executable}", tasks=())
+
+
+def test_files_stop_before_a_context_that_would_reveal_an_open_target(project, evaluate):
+    model, options = "files:far", {"settings": {"format": "parquet"}, "name": "far"}
+    for expected in (1, 9):
+        with pytest.raises(AnswersPending, match="Waiting for an answer in"):
+            evaluate(model, **options)
+        assert (len(open_folders("far")), len(load_results())) == (expected, 0)
+        for folder in open_folders("far"):
+            last = (
+                pd.read_parquet(folder / "context.parquet").groupby("trajectory")["value_0"].last()
+            )
+            future = pd.read_parquet(folder / "future.parquet")
+            future.join(last, on="trajectory").to_parquet(folder / "answer.parquet")
+    assert evaluate(model, **options)["value"].item() == evaluate("persistence")["value"].item()
+
+
+class Nearest:
+    def infer_thresholds(self, samples, rng):
+        best = np.linalg.norm(samples.residual, axis=1).argsort()[:5]
+        return Diagram([Threshold("fold", samples.parameter[k], samples.state[k]) for k in best])
+
+
+def test_files_ask_for_all_sampled_systems_at_once_and_refuse_a_bad_answer(project, evaluate):
+    options = {"tasks": "equilibrium-noisy"}
+    with pytest.raises(AnswersPending, match="and 39 more"):
+        evaluate("files:far", **options)
+    for folder in open_folders("far"):
+        samples = pd.read_csv(folder / "samples.csv")
+        best = np.linalg.norm(samples.filter(like="residual"), axis=1).argsort()[:5]
+        samples.iloc[best].assign(kind="fold").to_csv(folder / "answer.csv")
+    by_files, in_python = (
+        evaluate("files:far", **options),
+        evaluate(Nearest, in_process=True, **options),
+    )
+    assert by_files["value"].item() == in_python["value"].item() > 0
+
+    (folder / "answer.csv").write_text("kind,parameter\n")
+    run = evaluate("files:far", **options).iloc[0]
+    assert (run["status"], "has no column 'state_0'" in run["message"]) == ("error", True)

@@ -1,0 +1,51 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regimebench import Threshold, metrics
+
+RANGE, BOX = (0, 10), [(0, 2)]
+
+
+def folds(*parameters, state=1.0):
+    return [Threshold("fold", parameter, state) for parameter in parameters]
+
+
+@pytest.mark.parametrize(
+    ("predicted", "expected"),
+    [
+        (folds(3, 7), 1e-8),
+        (folds(3.001, 7.1), 1e-3),
+        (folds(3), 1e-4),
+        (folds(3, 3, 7, 7), 1e-4),
+        (folds(3, 7.21), 1e-8 ** (1 / 3)),
+        (folds(3, np.nan), 1e-8 ** (1 / 3)),
+        (folds(3, 7, state=1.21), 1),
+        ([Threshold("hopf", 3, 1), Threshold("hopf", 7, 1)], 1),
+        ([*folds(3, 7), Threshold("branch_point", 5, 1)], 1e-8),
+        ([], 1),
+    ],
+)
+def test_errors_follow_the_rules(predicted, expected):
+    assert metrics.threshold_error(predicted, folds(3, 7), RANGE, BOX) == pytest.approx(
+        expected, rel=1e-6
+    )
+
+
+def test_two_rough_matches_beat_one_exact_one():
+    matching = metrics.match_thresholds(folds(5, 4.85), folds(5, 5.15), RANGE, BOX)
+    assert (matching.missed, matching.spurious) == (0, 0)
+
+
+@given(*[st.lists(st.floats(5, 5.5), min_size=4, max_size=4)] * 2)
+def test_the_assignment_is_the_best_of_all_permutations(ours, true):
+    def quality(order):
+        errors = np.maximum(abs(np.array(order) - true) / 10, 1e-8)
+        return -np.sum(errors <= 0.02), np.log(errors[errors <= 0.02]).sum()
+
+    count, total = min(map(quality, permutations(ours)))
+    errors = metrics.match_thresholds(folds(*ours), folds(*true), RANGE, BOX).parameter_errors
+    assert (len(errors), np.log(errors).sum()) == (-count, pytest.approx(total))
