@@ -96,6 +96,14 @@ def _positions(path: Path, header: Sequence[str], wanted: Sequence[str]) -> list
     return [keys.index(name) for name in wanted]
 
 
+def _with_decimal_points(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Decimal commas as points, unless the column's commas could all be separating thousands."""
+    grouped = pc.match_substring_regex(column, r"^([^,]*|-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?)$")
+    if pc.all(grouped).as_py() or pc.any(pc.match_substring(column, ".")).as_py():
+        return column
+    return pc.replace_substring(column, ",", ".")
+
+
 def _read_csv(path: Path, wanted: Sequence[str]) -> _Answer:
     try:
         lines = pa.array(path.read_text(encoding="utf-8-sig").split("\n"), pa.large_string())
@@ -128,6 +136,8 @@ def _read_csv(path: Path, wanted: Sequence[str]) -> _Answer:
     columns = {
         name: pc.utf8_trim(table[k], ' \t"') for name, k in zip(wanted, positions, strict=True)
     }
+    if delimiter == ";":
+        columns = {name: _with_decimal_points(column) for name, column in columns.items()}
     answer = _Answer(path, pa.table(columns), numbers[1:])
     if ragged:
         raise answer.refuse(

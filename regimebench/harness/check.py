@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from regimebench.contract import Array, ModelError, Query, Trajectories
+from regimebench.contract import Array, ModelError, Query, Trajectories, UsageError
 from regimebench.harness import planning
 from regimebench.harness.entries import Entry
 from regimebench.harness.execution import explain, running, seeded
+from regimebench.harness.external import External
 from regimebench.harness.isolation import Isolation, WorkerLost
 from regimebench.harness.sources import Factory, source_of
 from regimebench.tasks import TASKS, ask, generator
@@ -44,6 +45,8 @@ def check(
     entry, isolation = Entry(source_of(model), dict(settings or {})), Isolation(timeout=timeout)
     default = [*_FORECASTING, "equilibrium-paper", "equilibrium-sparse"]
     patterns = [tasks] if isinstance(tasks, str) else tasks
+    if isinstance(entry.source, External) and entry.source.root:
+        raise UsageError("A files: model cannot answer a check. Use run, with --split dev.")
     planning.require_tasks([entry], patterns or [])
     chosen = planning.choose_tasks(patterns or default, None)
     plan = planning.plan(entry, planning.describe(entry, isolation), chosen, None)

@@ -63,6 +63,12 @@ class Description:
         _check(self.name, settings, self.accepted, self.required)
         return settings
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Settings leave a worker as text, since their classes may exist only there."""
+        settings = settings_text({"presets": list(self.presets.items()), "chosen": self.chosen})
+        plain = json.loads(settings)
+        return vars(self) | {"presets": dict(plain["presets"]), "chosen": plain["chosen"]}
+
 
 @dataclass(frozen=True)
 class Entry:

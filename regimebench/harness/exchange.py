@@ -62,7 +62,7 @@ class Exchange:
         self._open_context = ""
 
     @contextmanager
-    def run(self, label: str) -> Iterator[None]:
+    def _regimebench_run(self, label: str) -> Iterator[None]:
         """The span of one run, whose calls share a folder for the program's state."""
         with tempfile.TemporaryDirectory() as scratch:
             self._folder = (self._root or Path(scratch)) / label

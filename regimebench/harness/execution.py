@@ -18,7 +18,6 @@ from threadpoolctl import threadpool_limits
 
 from regimebench.contract import ModelError, UsageError
 from regimebench.harness import provenance
-from regimebench.harness.exchange import Exchange
 from regimebench.harness.fingerprints import is_own
 from regimebench.harness.reports import Job, Report, Waiting
 from regimebench.harness.truth import Truth
@@ -129,6 +128,7 @@ def execute(job: Job, reraise: bool = False) -> Report:
             else:
                 with running(built, job.label):
                     report.outcome = job.task.score(model, job.seed, job.split)
+        report.outcome.verify()
         report.message = report.outcome.message
         _save(built, report)
     except Waiting as waiting:
@@ -147,9 +147,9 @@ def execute(job: Job, reraise: bool = False) -> Report:
     return report
 
 
-def running(model: Any, label: str) -> AbstractContextManager[None]:
-    """The span of a run, for the one kind of model that has to know it."""
-    return model.run(label) if isinstance(model, Exchange) else nullcontext()
+def running(model: Any, label: str) -> AbstractContextManager[Any]:
+    """The span of a run, which the adapter for other programs has to know."""
+    return getattr(model, "_regimebench_run", nullcontext)(label)
 
 
 def _save(model: Any, report: Report) -> None:

@@ -8,7 +8,9 @@ import re
 import site
 import sys
 import sysconfig
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name, source_from_cache
 from pathlib import Path
@@ -29,6 +31,8 @@ _LIBRARIES = tuple(
 _SYSTEM = ("/dev/", "/etc/", "/proc/", "/sys/", "/usr/lib", "/usr/share/")
 
 _Result = TypeVar("_Result")
+# cloudpickle keeps one registry for all threads.
+_REGISTRY = threading.Lock()
 
 
 def digest(*parts: object) -> str:
@@ -101,7 +105,6 @@ def pickle_with_own_code(value: object, dump: Callable[[object], _Result]) -> _R
 
     By reference, a worker would import them afresh and lose any change that a script made.
     """
-    already = cloudpickle.list_registry_pickle_by_value()
     compiled_or_installed, own = set(), []
     for name, module in list(sys.modules.items()):
         file = str(getattr(module, "__dict__", {}).get("__file__") or "")
@@ -110,14 +113,13 @@ def pickle_with_own_code(value: object, dump: Callable[[object], _Result]) -> _R
         elif file:
             compiled_or_installed.add(name.partition(".")[0])
     own = [m for m in own if m.__name__.partition(".")[0] not in compiled_or_installed]
-    own = [m for m in own if m.__name__ not in already]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return dump(value)
-    finally:
+    with _REGISTRY, ExitStack() as restore:
+        already = cloudpickle.list_registry_pickle_by_value()
         for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
+            if module.__name__ not in already:
+                cloudpickle.register_pickle_by_value(module)
+                restore.callback(cloudpickle.unregister_pickle_by_value, module)
+        return dump(value)
 
 
 class _SteadyPickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -155,7 +157,7 @@ def watch_reads(ignored: Iterable[Path]) -> dict[str, str]:
             reads.pop(path, None)
         elif path not in seen and not path.startswith(skipped):
             seen.add(path)
-            if Path(path).is_file():
+            if Path(path).is_file() and "__pycache__" not in path:
                 reads[path] = file_digest(path)
 
     sys.addaudithook(hook)

@@ -40,7 +40,7 @@ from regimebench.harness.worker import main
 main(sys.argv[1])
 """
 _THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "VECLIB_MAXIMUM")
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _EXIT_SECONDS = 0.02, 5
 _SIGNALS = {
     "SIGSEGV": "crashed with a segmentation fault",
     "SIGKILL": "was killed (SIGKILL), most likely for running out of memory",
@@ -112,7 +112,7 @@ class Isolation:
                     process_group=watchdog.pid,
                 )
             try:
-                self._wait(process, scratch / "progress", watch)
+                self._wait(process, scratch, watch)
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(watchdog.pid, signal.SIGKILL)
@@ -122,11 +122,16 @@ class Isolation:
             return pickle.loads((scratch / "result").read_bytes())
         raise WorkerLost("error", _cause_of_death(process.returncode))
 
-    def _wait(self, process: subprocess.Popen[bytes], progress: Path, watch: Watch) -> None:
-        start = time.monotonic()
+    def _wait(self, process: subprocess.Popen[bytes], scratch: Path, watch: Watch) -> None:
+        start, progress = time.monotonic(), scratch / "progress"
         while True:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
+                return
+            if (scratch / "result").exists():
+                # Time to flush its files, but not to wait for a thread that never ends.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_EXIT_SECONDS)
                 return
             watch(progress.read_text(errors="replace") if progress.exists() else "starting")
             if self.timeout is not None and time.monotonic() - start > self.timeout:

@@ -2,7 +2,6 @@
 
 import faulthandler
 import logging
-import os
 import pickle
 import sys
 import tempfile
@@ -48,10 +47,6 @@ def main(folder: str) -> None:
         function = pickle.load(file)
     (scratch / "partial").write_bytes(cloudpickle.dumps(function()))
     (scratch / "partial").replace(scratch / "result")
-    sys.stdout.flush()
-    sys.stderr.flush()
-    # A normal exit would wait for any thread that the model left running.
-    os._exit(0)
 
 
 def describe(entry: Entry) -> Description | str:

@@ -134,6 +134,8 @@ def render(board: Leaderboard, width: int, everything: bool) -> Iterator[Rendera
 def summary(runs: pd.DataFrame, width: int) -> Iterator[RenderableType]:
     """The tables of some runs on their own, of either split, without ranks."""
     own = runs.assign(published=False)
+    if (runs["split"] == "dev").all():
+        yield plain("\nOn the dev split, which is never ranked:")
     standings, means = task_standings(own).assign(rank=None), metric_means(own)
     for key in runs[COLUMN].drop_duplicates().itertuples(index=False):
         yield ""

@@ -80,7 +80,7 @@ class FrozenTask(ABC):
         """Write fresh data and anchors under `out`, and return the task that scores on them."""
         import pyarrow as pa
 
-        from regimebench.tasks.array_tables import ARRAY_ROW, pack, write_parquet
+        from regimebench.tasks.array_tables import ARRAY_ROW, pack, write_file, write_parquet
 
         for name in settings or {}:
             if name not in self.adjustable:
@@ -93,6 +93,9 @@ class FrozenTask(ABC):
                 f"{task.path} exists, and results may rest on it. Choose another folder, "
                 "or delete that file."
             )
+        # A folder that cannot be written should show before the work, not after it.
+        write_file(probe := task.path.with_suffix(".probe"), b"")
+        probe.unlink()
         arrays = task.build(generator(task.name, "data", data_seed), device)
         table = pa.Table.from_struct_array(pa.array(pack(arrays), ARRAY_ROW))
         header = {"protocol": task.protocol, "fingerprint": _digest(task.protocol, arrays)}

@@ -48,7 +48,7 @@ class Measurement:
 
     def points(self, left_out: int | None = None) -> float:
         """The points for the value, or for one of its replicates."""
-        whole = left_out is None or not self.replicates
+        whole = left_out is None or not len(self.replicates)
         value = self.value if whole else self.replicates[left_out or 0]
         return points(value, self.worst, self.best) if self.gate_passed else 0.0
 
@@ -65,6 +65,15 @@ class Outcome:
     measurements: Sequence[Measurement]
     message: str = ""
     evidence: Mapping[str, ArrayLike] = field(default_factory=dict)
+
+    def verify(self) -> None:
+        """Refuse what could not be stored or ranked."""
+        keys = [("score", ""), *((m.metric, m.case) for m in self.measurements)]
+        if len(set(keys)) < len(keys):
+            raise ValueError('measurements need distinct (metric, case) pairs, and none is "score"')
+        ranked = [m for m in self.measurements if m.weight]
+        if not ranked or len({len(m.replicates) for m in ranked} - {0}) > 1:
+            raise ValueError("an outcome needs ranked measurements, with equally many replicates")
 
     def score(self, left_out: int | None = None) -> float:
         """The weighted mean of the ranked measurements' points."""

@@ -30,6 +30,7 @@ def read(text, reader=answers.read_forecast, shape=(2, 2, 1)):
         CLEAN.replace("\n", "\r"),
         "\n" + CLEAN.replace("\n", "\n\n") + ",,\n",
         CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.upper().replace("VALUE_0", "Value.0"),
@@ -64,7 +65,10 @@ def test_any_order_of_rows_and_columns_round_trips_every_bit(values, rows, colum
         (CLEAN.replace("NaN", "NA"), "line 5: value_0 is 'NA', which is not a number"),
         (CLEAN.replace(",2\n", ",\n"), "line 4: value_0 is ''"),
         (CLEAN.replace("0.5", "0,5"), "line 2: it has 4 fields"),
-        (CLEAN.replace(",", ";").replace("0.5", "0,5"), "line 2: value_0 is '0,5'.*decimal point"),
+        (
+            CLEAN.replace(",", ";").replace("0.5", "1,250"),
+            "line 2: value_0 is '1,250'.*decimal point",
+        ),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -10,12 +10,11 @@ import pytest
 
 from regimebench import generate
 
-pytest.importorskip("distributed", reason="Dask distributed is not installed")
-
 
 @pytest.fixture
 def cluster(tmp_path_factory):
     """A loopback scheduler and two workers, which work in a folder of their own."""
+    pytest.importorskip("distributed")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address, folder = f"tcp://127.0.0.1:{port}", tmp_path_factory.mktemp("cluster")

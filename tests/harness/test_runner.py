@@ -102,6 +102,22 @@ def test_settings_override_presets_and_keep_variants_apart(project, evaluate):
     ]
 
 
+def test_a_preset_may_hold_the_models_own_classes(project, evaluate):
+    attributes = "class Half(float): pass\n    presets = {'*': {'spread': Half(0.5)}}"
+    run = evaluate(project.model(attributes=attributes)).iloc[0]
+    assert (run["status"], run["settings"]) == ("ok", '{"spread": 0.5}')
+
+
+def test_a_models_open_files_are_flushed(project, evaluate):
+    evaluate(project.model(fit="global log; log = open('log.txt', 'w'); log.write('kept')"))
+    assert Path("log.txt").read_text() == "kept"
+
+
+def test_a_thread_that_never_ends_does_not_hold_up_the_result(project, evaluate):
+    fit = "import threading; threading.Thread(target=time.sleep, args=[600]).start()"
+    assert evaluate(project.model(fit=fit))["status"].item() == "ok"
+
+
 def test_classes_factories_and_closures_give_the_same_score(evaluate):
     window = 7
     by_class = evaluate(Autoregression, settings={"window": window}, results=None)

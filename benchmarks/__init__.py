@@ -1,0 +1,1 @@
+"""The asv suite: time and peak memory at a small and a large size, and the baselines' errors."""

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.signal import lfilter
+
+from regimebench import Query, Trajectories, load_data
+from regimebench.baselines import Autoregression, Parroting, Persistence, Polynomial, Reservoir
+from regimebench.baselines.leaky_tanh import leak_towards_tanh
+from regimebench.baselines.readout import Regression
+
+
+def plain(values):
+    return Trajectories(values, np.empty((*values.shape[:2], 0)))
+
+
+def forecast(model, context, parameters, sample=False):
+    return model.forecast(Query(context, parameters, sample), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("model", "tolerance"), [(Reservoir(), 2e-3), (Polynomial(), 1e-11)])
+def test_it_learns_the_logistic_map_and_extrapolates_in_the_parameter(model, tolerance):
+    train, validation = load_data("logistic-clean")
+    model.fit(train, validation, np.random.default_rng(0))
+    mu = np.linspace(3.95, 3.85, 300)[None, :, None].repeat(4, axis=0)
+    x = forecast(model, validation, mu)
+    assert np.abs(x[:, 1:] - mu[:, 1:] * x[:, :-1] * (1 - x[:, :-1]))[:, 20:].max() < tolerance
+
+
+def test_the_polynomial_chooses_a_quadratic_for_the_logistic_map():
+    model = Polynomial()
+    model.fit(*load_data("logistic-clean"), np.random.default_rng(0))
+    assert np.count_nonzero(model._readout.weights) == 6
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Autoregression(),
+        Polynomial(window=4, delays=2, max_degree=2),
+        Reservoir(**Reservoir.presets["holstein-*"] | {"units": 40, "spectral_radius": 0.5}),
+    ],
+)
+def test_it_learns_the_mean_and_the_noise_of_a_known_two_channel_process(model):
+    kicks = np.random.default_rng(1).normal(0, [0.1, 0.3], (400, 200, 2))
+    x = 5 + lfilter([1], [1, -1.6, 0.8], kicks, axis=1)
+    model.fit(plain(x[:100]), plain(x[100:120]), np.random.default_rng(0))
+    exact = 5 + 1.6 * (x[:, -1] - 5) - 0.8 * (x[:, -2] - 5)
+    guess, sample = (
+        forecast(model, plain(x), np.empty((400, 1, 0)), s)[:, 0] for s in (False, True)
+    )
+    assert (np.std(guess - exact, axis=0) < [0.02, 0.06]).all()
+    assert np.std(sample - guess, axis=0) == pytest.approx([0.1, 0.3], rel=0.12)
+
+
+def test_parroting_continues_a_periodic_series_and_persistence_holds_it():
+    x = np.resize(np.random.default_rng(0).random(17), 300)[None, :, None]
+    context, steps = plain(x[:, :100]), np.empty((1, 200, 0))
+    assert np.array_equal(forecast(Parroting(), context, steps), x[:, 100:])
+    assert (forecast(Persistence(), context, steps) == x[0, 99]).all()
+
+
+@given(arrays(float, (2, 9), elements=st.floats(-25, 25) | st.floats()), st.floats(0, 1))
+def test_the_fused_update_is_the_leaky_tanh(drive, rate):
+    state = np.full((2, 10), 0.5)
+    leak_towards_tanh(state, drive, rate)
+    np.testing.assert_allclose(state[:, :9], (1 - rate) / 2 + rate * np.tanh(drive), 0, 1e-15)
+    assert (state[:, 9] == 0.5).all()
+
+
+def test_blockwise_ridge_regression_matches_the_augmented_least_squares():
+    x, y = np.split(np.random.default_rng(0).standard_normal((90, 8)), [6], axis=1)
+    readout = Regression.of(zip(np.split(x, [2, 50]), np.split(y, [2, 50]), strict=True)).solve(
+        ridge=4
+    )
+    expected = np.linalg.lstsq(np.vstack([x, 2 * np.eye(6)]), np.vstack([y, np.zeros((6, 2))]))[0]
+    assert readout.weights == pytest.approx(expected)
+    assert readout.noise == pytest.approx(np.sqrt(np.mean((x @ expected - y) ** 2, axis=0)))
