@@ -17,8 +17,12 @@ SAMPLES = {
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_code_sample_runs_and_prints(name, tmp_path):
     (tmp_path / "sample.py").write_text(SAMPLES[name])
-    done = subprocess.run([sys.executable, "sample.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, bool(done.stdout), ": error" in done.stderr) == (0, True, False), done.stderr
+    done = subprocess.run(
+        [sys.executable, "sample.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, bool(done.stdout), ": error" in done.stderr) == (0, True, False), (
+        done.stderr
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -120,7 +120,7 @@ class Isolation:
                 process.wait()
         if (scratch / "result").exists():
             return pickle.loads((scratch / "result").read_bytes())
-        raise WorkerLost("error", _cause_of_death(process.returncode))
+        raise WorkerLost("error", _cause_of_death(process.returncode, log))
 
     def _wait(self, process: subprocess.Popen[bytes], scratch: Path, watch: Watch) -> None:
         start, progress = time.monotonic(), scratch / "progress"
@@ -147,8 +147,12 @@ def run_isolated(isolation: Isolation, job: Job, log: Path, watch: Watch) -> Rep
     return report
 
 
-def _cause_of_death(code: int) -> str:
+def _cause_of_death(code: int, log: Path) -> str:
     if code >= 0:
-        return f"The model's process exited with status {code} before it had finished."
+        with log.open("rb") as file:
+            file.seek(max(0, log.stat().st_size - 300))
+            last = file.read().decode(errors="replace").strip().rpartition("\n")[2]
+        printed = f" It last printed: {last}" if last else ""
+        return f"The model's process exited with status {code} before it had finished.{printed}"
     name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
     return f"The model's process {_SIGNALS.get(name, f'was ended by {name}')}."

@@ -129,7 +129,7 @@ def _plans(
         raise UsageError("There is no model to run.")
     if name is not None and len(models) > 1:
         raise UsageError("A name can be given to only one model at a time.")
-    entries = [Entry(source_of(model), dict(settings)) for model in models]
+    entries = [Entry(source_of(model, isolation is None), dict(settings)) for model in models]
     planning.require_tasks(entries, patterns)
     tasks = planning.choose_tasks(patterns, data)
     # The limit is on runs; loading gets at least long enough to import a large library.

@@ -2,13 +2,12 @@
 
 import importlib.util
 import sys
+import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
-
-import cloudpickle
 
 from regimebench.baselines import BASELINES, import_path
 from regimebench.contract import UsageError, unknown
@@ -92,40 +91,36 @@ class Imported:
 
 
 @dataclass(frozen=True)
-class Pickled:
-    """A class or factory as it is in memory, with the globals that it uses."""
+class Live:
+    """A class or factory as it is in memory. A worker gets a copy, with its globals."""
 
     name: str
-    payload: bytes
+    factory: Factory
     digest: str
     files: tuple[Path, ...]
     importable: bool
 
     @classmethod
-    def of(cls, factory: Factory) -> "Pickled":
+    def of(cls, factory: Factory, in_process: bool) -> "Live":
         name = getattr(factory, "__name__", "").replace("<lambda>", "")
         module = sys.modules.get(factory.__module__)
-        file = getattr(module, "__file__", None)
+        file, package = getattr(module, "__file__", None), getattr(module, "__package__", "")
         importable = bool(file) and factory.__module__ != "__main__"
         importable = importable and getattr(module, name, None) is factory
-        files = (
-            imported_files(Path(str(file)), getattr(module, "__package__", ""))
-            if importable
-            else []
-        )
+        files = imported_files(Path(str(file)), package or "") if importable else []
         try:
-            payload = pickle_with_own_code(factory, cloudpickle.dumps)
             digest = pickle_with_own_code(factory, steady_digest)
         except Exception as error:
-            raise UsageError(
-                f"{name or 'The model'} cannot be sent to a worker process: {error}. Put it in a "
-                'file and pass "file.py:Class".'
-            ) from error
-        return cls(name, payload, digest, tuple(files), importable)
+            if not in_process:
+                raise UsageError(
+                    f"{name or 'The model'} cannot be sent to a worker process: {error}. Put it in "
+                    'a file and pass "file.py:Class", or use in_process=True.'
+                ) from error
+            digest = uuid.uuid4().hex
+        return cls(name, factory, digest, tuple(files), importable)
 
     def load(self) -> Factory:
-        factory: Factory = cloudpickle.loads(self.payload)
-        return factory
+        return self.factory
 
     def code(self) -> tuple[str, Iterable[Path], bool]:
         return self.digest, self.files, self.importable
@@ -134,7 +129,7 @@ class Pickled:
         return replace(self, files=tuple(map(move, self.files)))
 
 
-def source_of(model: str | Factory) -> Source:
+def source_of(model: str | Factory, in_process: bool = False) -> Source:
     """Read a MODEL string, a class or a factory. None of the model's code runs yet."""
     if isinstance(model, str | Path):
         return _parse(str(model))
@@ -149,7 +144,7 @@ def source_of(model: str | Factory) -> Source:
     for name in BASELINES:
         if import_path(name) == f"{model.__module__}:{getattr(model, '__name__', '')}":
             return _parse(name)
-    return Pickled.of(model)
+    return Live.of(model, in_process)
 
 
 def _parse(text: str) -> Source:

@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -28,10 +28,13 @@ def pack(arrays: Mapping[str, ArrayLike]) -> list[dict[str, Any]]:
 
 def unpack(rows: Iterable[pa.StructScalar]) -> dict[str, Array]:
     """The read-only arrays that `pack` stored."""
-    return {
-        row["name"].as_py(): row["values"].values.to_numpy().reshape(row["shape"].as_py())
-        for row in rows
-    }
+    arrays = {}
+    for row in rows:
+        # Arrow's own `to_numpy` would import pandas, a third of a second in every worker.
+        values = np.from_dlpack(row["values"].values).reshape(row["shape"].as_py())
+        values.flags.writeable = False
+        arrays[row["name"].as_py()] = cast(Array, values)
+    return arrays
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 from functools import partial
 from pathlib import Path
 
@@ -89,6 +90,20 @@ def test_torch_is_seeded_even_if_it_is_imported_late(project, evaluate):
 def test_in_process_runs_let_a_debugger_see_the_exception(project, evaluate):
     with pytest.raises(ZeroDivisionError):
         evaluate(project.model(fit="1 / 0"), in_process=True)
+
+
+def test_an_in_process_model_is_the_callers_own_object(evaluate):
+    lock, built = threading.Lock(), []
+
+    def factory():
+        with lock:
+            built.append(Persistence())
+        return built[-1]
+
+    with pytest.raises(UsageError, match="cannot be sent to a worker"):
+        evaluate(factory)
+    assert evaluate(factory, in_process=True)["status"].item() == "ok"
+    assert built
 
 
 def test_settings_override_presets_and_keep_variants_apart(project, evaluate):
