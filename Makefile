@@ -10,7 +10,7 @@ BENCH ?= .
 demo: .venv/.base
 	$(BIN)/regimebench run examples/forecaster.py:Quadratic examples/threshold_finder.py:Sweep \
 		--tasks paper --jobs 2 --results demo-results
-	$(BIN)/regimebench leaderboard --tasks paper --results demo-results
+	$(BIN)/regimebench leaderboard --tasks paper --results demo-results --out demo-results/site
 
 test: .venv/.torch .venv/.test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8

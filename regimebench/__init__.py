@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from regimebench.harness.runner import evaluate
     from regimebench.harness.store import load_evidence, load_results
     from regimebench.leaderboard.board import build_leaderboard, published_results
+    from regimebench.leaderboard.comparison import compare
     from regimebench.tasks import generate, load_data
 
 __version__ = "0.1.0"
@@ -35,6 +36,7 @@ _PARTS = ("baselines", "metrics", "tasks")
 _FUNCTIONS = {
     "build_leaderboard": "leaderboard.board",
     "check": "harness.check",
+    "compare": "leaderboard.comparison",
     "evaluate": "harness.runner",
     "generate": "tasks",
     "load_data": "tasks",
@@ -61,6 +63,7 @@ __all__ = [
     "baselines",
     "build_leaderboard",
     "check",
+    "compare",
     "evaluate",
     "generate",
     "load_data",

@@ -21,11 +21,15 @@ app = typer.Typer(
 )
 
 _FAILED, _REFUSED, _WAITING = 1, 2, 3
+_RESULTS = Path("results")
 _MODEL_HELP = "A baseline, file.py:Class, package.module:Class, exec:COMMAND or files:DIR."
 
 Tasks = Annotated[
     list[str] | None,
     typer.Option(metavar="PATTERN", help="A task, a glob or a suite (paper, all). Repeatable."),
+]
+Results = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Your runs; by default results, if it exists.")
 ]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
@@ -101,9 +105,7 @@ def run(
     settings: Settings = None,
     name: Annotated[str | None, typer.Option(help="The model's name on the board.")] = None,
     split: Annotated[str, typer.Option(help="test, or dev for tuning.")] = "test",
-    results: Annotated[Path, typer.Option(metavar="DIR", help="Where runs are kept.")] = Path(
-        "results"
-    ),
+    results: Annotated[Path, typer.Option(metavar="DIR", help="Where runs are kept.")] = _RESULTS,
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="Data from generate.")] = None,
     jobs: Annotated[int, typer.Option(help="Runs at a time.")] = 1,
     threads: Annotated[int, typer.Option(help="Threads for each run.")] = 1,
@@ -141,37 +143,61 @@ def run(
         typer.echo(pending)
         raise typer.Exit(_WAITING) from None
     console = Console()
-    console.print(*summary(frame, console.width))
+    console.print(*summary(frame, console.width), sep="\n")
     if (frame["status"] != "ok").any():
         raise typer.Exit(_FAILED)
 
 
+def _own_results(given: Path | None) -> Path | None:
+    return given or (_RESULTS if _RESULTS.is_dir() else None)
+
+
 @app.command()
 def leaderboard(
-    results: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Your runs. [default: results, if it exists]")
-    ] = None,
+    results: Results = None,
     models: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="A name or a glob. Repeatable.")
     ] = None,
     tasks: Tasks = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For leaderboard.parquet. [default: results]")
+        Path | None,
+        typer.Option(metavar="DIR", help="Also build the site, LaTeX and figures, here."),
     ] = None,
 ) -> None:
     """Rank your runs beside the published baselines, and write leaderboard.parquet."""
     from regimebench.leaderboard.board import build_leaderboard
     from regimebench.leaderboard.terminal import render
 
-    default = Path("results")
-    board = build_leaderboard(
-        results or (default if default.is_dir() else None), models or (), tasks or ()
-    )
+    board = build_leaderboard(_own_results(results), models or (), tasks or ())
     console = Console()
-    console.print(*render(board, console.width, everything=bool(tasks or models)))
-    typer.echo(
-        f"Wrote {board.write(out or (results if results and results.is_dir() else default))}"
-    )
+    console.print(*render(board, console.width, everything=bool(tasks or models)), sep="\n")
+    if out:
+        from regimebench.harness.progress import showing_progress
+        from regimebench.leaderboard.site import build_site
+
+        with showing_progress("Building the site"):
+            index = build_site(board, out)
+        typer.echo(f"Wrote leaderboard.parquet, tables/, figures/ and the site: {index.absolute()}")
+    else:
+        typer.echo(f"Wrote {board.write(results if results and results.is_dir() else _RESULTS)}")
+
+
+@app.command()
+def compare(
+    first: Annotated[str, typer.Argument(metavar="A", help="A name on the leaderboard.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    results: Results = None,
+) -> None:
+    """Say whether the differences between two models' scores are real."""
+    from regimebench.harness.progress import plain
+    from regimebench.leaderboard.comparison import compare
+
+    table, console = compare(first, second, _own_results(results)), Console(soft_wrap=True)
+    console.print(plain(f"{first} minus {second}, with 95% intervals", "bold"))
+    for row in table.itertuples():
+        numbers = f"{row.first:.1f} - {row.second:.1f} = {row.difference:+.1f}"
+        margin = f" ±{row.margin:.1f}".removesuffix(" ±nan")
+        console.print(plain(f"{row.on}: {numbers}{margin}, {row.verdict}"))
 
 
 @app.command()

@@ -121,5 +121,5 @@ def test_asv_tracks_a_users_model_across_their_commits(tmp_path):
 
 def test_asv_builds_with_the_pinned_versions():
     pinned = json.loads((ROOT / "asv.conf.json").read_text())["matrix"]["req"]
-    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    lines = (ROOT / "constraints.txt").read_text().lower().splitlines()
     assert {f"{name}=={version}" for name, version in pinned.items()} <= set(lines)

@@ -30,6 +30,7 @@ class CausalTransformer(NeuralForecaster):
         "holstein-*": {"flip": True},
         "holstein-transfer": {"parameter_gain": 30.0},
         "logistic-*": {"increments": False, "span": 4, "window": 16, "batch": 32},
+        "logistic-noisy": {"steps": 1500},
     }
 
     def network(self, inputs: int, outputs: int) -> Network:

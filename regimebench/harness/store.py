@@ -26,8 +26,14 @@ class _Damaged(Exception):
     """A file that cannot be read as a result."""
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
+    """Any text as part of a file's name."""
     return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:60] or "x"
+
+
+def unique_slug(text: str) -> str:
+    """The same, but different for different texts."""
+    return f"{slug(text)}-{digest(text)[:6]}"
 
 
 def _read(path: Path, columns: list[str] | None = None) -> pa.Table:
@@ -75,11 +81,11 @@ class Shelf:
 
     @property
     def folder(self) -> Path:
-        return self.results / "runs" / f"{_slug(self.model)}-{digest(self.model)[:6]}"
+        return self.results / "runs" / unique_slug(self.model)
 
     def path(self, task: str, task_fingerprint: str, split: str, seed: int, version: str) -> Path:
         key = digest(task, task_fingerprint, version)[:10]
-        return self.folder / f"{_slug(task)}-{split}-seed{seed}-{key}.parquet"
+        return self.folder / f"{slug(task)}-{split}-seed{seed}-{key}.parquet"
 
     def put(self, table: pa.Table, reads: dict[str, str] | None) -> Path:
         """Store a run. `reads` has the digests of the files it read; None means never reuse it."""
@@ -156,6 +162,13 @@ def current_versions(runs: pd.DataFrame) -> pd.DataFrame:
     versions = runs.sort_values("requested_at").groupby(["model", "split", "public"])
     latest = versions["model_fingerprint"].transform("last").sort_index()
     return runs[runs["model_fingerprint"] == latest]
+
+
+def evidence_by_run(file: Path) -> dict[tuple[Any, ...], dict[str, Array]]:
+    """The evidence of each run in a file that has any, by `RUN_KEY`."""
+    table = pq.read_table(file, columns=[*RUN_KEY, "evidence"]).drop_null()
+    keys = zip(*(table[name].to_pylist() for name in RUN_KEY), strict=True)
+    return {key: unpack(arrays.values) for key, arrays in zip(keys, table["evidence"], strict=True)}
 
 
 def load_evidence(

@@ -1,22 +1,31 @@
 """The leaderboard: a user's runs beside the published ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from regimebench.contract import UsageError, unknown
-from regimebench.harness.records import SCHEMA
-from regimebench.harness.store import RUN_KEY, current_versions, load_results, to_frame
+from regimebench.harness.records import FILE_SCHEMA, SCHEMA
+from regimebench.harness.store import (
+    RUN_KEY,
+    Shelf,
+    current_versions,
+    evidence_by_run,
+    load_results,
+    to_frame,
+)
 from regimebench.leaderboard import ranking
 from regimebench.tasks import TASKS, task_names
-from regimebench.tasks.array_tables import write_parquet
+from regimebench.tasks.array_tables import pack, write_parquet
 
 PUBLISHED = Path(__file__).with_name("published.parquet")
+_LOCAL = " (local)"
 
 
 def published_results() -> pd.DataFrame:
@@ -31,30 +40,49 @@ class Leaderboard:
     Attributes:
         runs: The result columns, and `published`.
         superseded: Models that also have runs of an earlier version, which are left out.
+        results: The folder that the user's runs came from.
     """
 
     runs: pd.DataFrame
     superseded: Sequence[str] = ()
+    results: Path | None = None
 
     @cached_property
     def tasks(self) -> pd.DataFrame:
-        """`score` and `rank` of each model on each task."""
+        """`score`, its 95% `margin` and `rank` of each model on each task."""
         return ranking.task_standings(self.runs)
 
     @cached_property
     def families(self) -> pd.DataFrame:
-        """`score` and `rank` of each model in each family, or the tasks that it is `missing`."""
-        return ranking.family_standings(self.tasks)
+        """The same in each family, or the tasks that a model is `missing`."""
+        return ranking.family_standings(self.runs)
 
-    def write(self, folder: Path | str) -> Path:
-        """Write `leaderboard.parquet`: the runs' rows, each with its model's scores and ranks."""
+    def _evidence(self) -> list[Any]:
+        """For each row: on the score of a model's first finished seed on a task, its evidence."""
+        finished = self.runs[(self.runs["metric"] == "score") & (self.runs["status"] == "ok")]
+        firsts: Iterator[Any] = (
+            finished.sort_values("seed").drop_duplicates(RUN_KEY[:3]).itertuples()
+        )
+        published, column = evidence_by_run(PUBLISHED), dict[Any, Any]()
+        for run in firsts:
+            key = (run.model.removesuffix(_LOCAL), *(getattr(run, name) for name in RUN_KEY[1:]))
+            path = Shelf(self.results or Path(), key[0]).path(*key[1:], run.model_fingerprint)  # type: ignore[call-arg]
+            stored = published if run.published else evidence_by_run(path) if path.exists() else {}
+            column[run.Index] = pack(stored[key]) if key in stored else None
+        return [column.get(index) for index in self.runs.index]
+
+    def write(self, folder: Path | str, evidence: bool = False) -> Path:
+        """Write `leaderboard.parquet`: the runs' rows, each with its model's scores and ranks.
+
+        With `evidence` it also holds all that the figures are drawn from.
+        """
         frame = self.runs
         current = self.families.assign(current=True)
         for level, standings, keys, extra in (
             ("task", self.tasks, [*ranking.COLUMN, "model"], ["current"]),
             ("family", current, ["family", "model", "current"], []),
         ):
-            names = {"score": f"{level}_score", "rank": f"{level}_rank"}
+            names = {name: f"{level}_{name}" for name in ("score", "margin", "rank")}
             frame = frame.merge(
                 standings[[*keys, *extra, *names]].rename(columns=names), "left", keys
             )
@@ -62,12 +90,17 @@ class Leaderboard:
             {
                 "published": pa.bool_(),
                 "task_score": pa.float64(),
+                "task_margin": pa.float64(),
                 "task_rank": pa.int64(),
                 "family_score": pa.float64(),
+                "family_margin": pa.float64(),
                 "family_rank": pa.int64(),
             }
         )
         table = pa.Table.from_pandas(frame, pa.unify_schemas([SCHEMA, added]), preserve_index=False)
+        if evidence:
+            field = FILE_SCHEMA.field("evidence")
+            table = table.append_column(field, pa.array(self._evidence(), field.type))
         path = Path(folder) / "leaderboard.parquet"
         write_parquet(table.replace_schema_metadata(), path)
         return path
@@ -104,7 +137,7 @@ def build_leaderboard(
         runs = runs[runs["task"].isin(kept)]
     if runs.empty:
         raise UsageError("None of those models has a test run on any of those tasks.")
-    return Leaderboard(runs.reset_index(drop=True), superseded)
+    return Leaderboard(runs.reset_index(drop=True), superseded, Path(results) if results else None)
 
 
 def _listed(patterns: str | Sequence[str]) -> Sequence[str]:
@@ -123,6 +156,6 @@ def _combine(local: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
     """A rerun baseline joins the published row if its code is the same, or else stands apart."""
     theirs = local["model"].map(published.groupby("model")["model_fingerprint"].first())
     differs = theirs.notna() & (theirs != local["model_fingerprint"]) & ranking.is_current(local)
-    local = local.assign(model=local["model"].mask(differs, local["model"] + " (local)"))
+    local = local.assign(model=local["model"].mask(differs, local["model"] + _LOCAL))
     rerun = published.set_index(RUN_KEY).index.isin(local.set_index(RUN_KEY).index)
     return pd.concat([local.assign(published=False), published[~rerun].assign(published=True)])

@@ -1,14 +1,26 @@
 """Figures, in one colour-blind-safe style."""
 
+import io
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from regimebench.contract import Diagram, System, unknown
+from regimebench.tasks import TASKS, palette
+from regimebench.tasks.frozen import Evidence
 
-# From Okabe and Ito's palette.
-_BLUE, _VERMILION, _GREEN = "#0072B2", "#D55E00", "#009E73"
-_MARKS = {"fold": ("o", _VERMILION), "hopf": ("s", _GREEN)}
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "pdf.fonttype": 42,
+}
+_MARKS = {"fold": ("o", palette.ACCENT), "hopf": ("s", palette.GREEN)}
 
 
 def plot_diagram(
@@ -31,7 +43,7 @@ def plot_diagram(
             shown[1:] |= shown[:-1].copy()
             if shown.any():
                 values = np.where(shown, branch.state[:, index], np.nan)
-                axes.plot(branch.parameter, values, style, color=_BLUE, label=label)
+                axes.plot(branch.parameter, values, style, color=palette.MODEL, label=label)
     for point in diagram.thresholds:
         marker, color = _MARKS.get(point.kind, ("D", "black"))
         label = point.kind.replace("_", " ").replace("hopf", "Hopf")
@@ -46,3 +58,53 @@ def plot_diagram(
     if unique := dict(zip(labels, handles, strict=True)):
         axes.legend(unique.values(), unique.keys(), frameon=False)
     return axes
+
+
+def evidence_figure(task: str, evidence: Evidence, truth: Evidence | None = None) -> Figure:
+    """A test run's evidence, from `load_evidence`. `truth` is that of the entry `truth`."""
+    with plt.rc_context(STYLE):
+        figure = Figure(layout="constrained")
+        TASKS[task].draw(figure, evidence, truth or {})
+    return figure
+
+
+def plot_cost(axes: Axes, entries: pd.DataFrame) -> None:
+    """`score` against `seconds` for each `model`, lettered for the twelve best."""
+    entries = entries.dropna(subset="seconds").sort_values("score", ascending=False)
+    seconds = entries["seconds"].clip(lower=0.01)
+    colors = np.where(entries["published"], palette.MODEL, palette.ACCENT)
+    axes.scatter(seconds, entries["score"], 130, colors, edgecolors="white", clip_on=False)
+    key = []
+    for letter, name, x, y in zip(
+        "ABCDEFGHIJKL", entries["model"], seconds, entries["score"], strict=False
+    ):
+        axes.text(
+            x, y, letter, color="white", ha="center", va="center_baseline", size=8, weight="bold"
+        )
+        key.append(f"{letter}  {name[:32]}")
+    axes.text(
+        1.05,
+        1,
+        "\n".join(key),
+        transform=axes.transAxes,
+        va="top",
+        linespacing=1.6,
+        parse_math=False,
+    )
+    axes.set(xscale="log", xlabel="seconds in the model, on the machine that ran it")
+    axes.set(ylabel="score", ylim=(0, 100))
+
+
+def cost_figure(entries: pd.DataFrame) -> Figure:
+    with plt.rc_context(STYLE):
+        figure = Figure((7.5, 3.2), layout="constrained")
+        plot_cost(figure.subplots(), entries)
+    return figure
+
+
+def rendered(figure: Figure, form: str) -> bytes:
+    """A figure as `"png"` or `"pdf"`."""
+    stream = io.BytesIO()
+    with plt.rc_context(STYLE):
+        figure.savefig(stream, format=form, dpi=130)
+    return stream.getvalue()

@@ -1,12 +1,18 @@
 """From runs to standings. No mean here skips a missing value."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from regimebench.leaderboard import uncertainty
+from regimebench.leaderboard.uncertainty import TaskScores
 from regimebench.tasks import TASKS
 
 # Results are compared only within one of these.
 COLUMN = ["task", "task_fingerprint"]
+_MARKS = {"reference": "any", "uses_equations": "any", "pretrained": "any", "published": "all"}
 
 
 def is_current(runs: pd.DataFrame) -> "pd.Series[bool]":
@@ -15,50 +21,75 @@ def is_current(runs: pd.DataFrame) -> "pd.Series[bool]":
     return runs["task_fingerprint"] == runs["task"].map(current)
 
 
-def _ranks(standings: pd.DataFrame, within: list[str]) -> "pd.Series[int]":
-    """Equal scores, as printed, share a rank. A reference or a missing score has none."""
-    scores = standings["score"].round(1).mask(standings["reference"])
-    ranks = scores.groupby([standings[name] for name in within]).rank(method="min", ascending=False)
-    return ranks.astype("Int64")
+def score_rows(runs: pd.DataFrame) -> pd.DataFrame:
+    """One row a run, with `current`."""
+    scores = runs[runs["metric"] == "score"]
+    return scores.assign(current=is_current(scores))
+
+
+def family_tasks(family: str) -> list[str]:
+    return [name for name, task in TASKS.items() if task.family == family]
+
+
+def task_scores(scores: pd.DataFrame, models: Sequence[str]) -> list[TaskScores]:
+    """The scores of these models on each task among `scores`, all of which they have run."""
+    tasks = []
+    for _, rows in scores.groupby(COLUMN):
+        values, replicates = rows["value"].to_numpy(), rows["replicates"].to_numpy()
+        places = rows.groupby("model").indices
+        tasks.append(
+            TaskScores.of([(values[places[m]], list(replicates[places[m]])) for m in models])
+        )
+    return tasks
+
+
+def _standings(scores: pd.DataFrame, tasks: Sequence[str]) -> pd.DataFrame:
+    """One row for each model among `scores`. Only those that have run all `tasks` get a score."""
+    by_model = scores.groupby("model")
+    table = by_model.agg(_MARKS)
+    table["seeds"] = scores.groupby(["model", "task"]).size().groupby("model").min()
+    table["failed"] = (scores["status"] != "ok").groupby(scores["model"]).sum()
+    done = by_model["task"].agg(set)
+    table["missing"] = [", ".join(task for task in tasks if task not in ran) for ran in done]
+    table[["score", "margin", "rank"]] = np.nan
+    complete = table.index[table["missing"] == ""]
+    if len(complete):
+        parts = task_scores(scores, list(complete))
+        table.loc[complete, ["score", "margin"]] = np.column_stack(uncertainty.means(parts))
+        if entries := np.flatnonzero(~table.loc[complete, "reference"]).tolist():
+            table.loc[complete[entries], "rank"] = uncertainty.ranks(
+                [p.subset(entries) for p in parts]
+            )
+    table["margin"] = table["margin"].where(table["seeds"] > 1)
+    table = table.astype({"rank": "Int64"}).reset_index()
+    return table.sort_values(["reference", "score", "model"], ascending=[True, False, True])
+
+
+def _stacked(tables: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    front = [*keys, "model", "rank", "score", "margin", "seeds", "failed", "missing", *_MARKS]
+    return pd.concat(tables, ignore_index=True)[front] if tables else pd.DataFrame(columns=front)
 
 
 def task_standings(runs: pd.DataFrame) -> pd.DataFrame:
-    """One row for each model on each task: its mean score over the seeds, with 0 for a failure."""
-    scores = runs[runs["metric"] == "score"]
-    standings = (
-        scores.assign(failed=scores["status"] != "ok", current=is_current(scores))
-        .groupby([*COLUMN, "model"], as_index=False)
-        .agg(
-            family=("family", "first"),
-            current=("current", "first"),
-            score=("value", "mean"),
-            seeds=("seed", "size"),
-            failed=("failed", "sum"),
-            reference=("reference", "any"),
-            uses_equations=("uses_equations", "any"),
-            pretrained=("pretrained", "any"),
-            published=("published", "all"),
-        )
-    )
-    standings["rank"] = _ranks(standings, COLUMN)
-    order = [*COLUMN, "reference", "rank", "model"]
-    return standings.sort_values(order, ignore_index=True)
+    """Each model's mean score on each task, with 0 for a failed run, in the tasks' usual order."""
+    keys, order = [*COLUMN, "family", "current"], list(TASKS)
+    groups: list[Any] = list(score_rows(runs).groupby(keys))
+    groups.sort(key=lambda group: order.index(group[0][0]) if group[0][0] in order else len(order))
+    tables = [
+        _standings(rows, key[:1]).assign(**dict(zip(keys, key, strict=True)))
+        for key, rows in groups
+    ]
+    return _stacked(tables, keys).drop(columns="missing")
 
 
-def family_standings(by_task: pd.DataFrame) -> pd.DataFrame:
-    """One row for each model in each family. Without all the family's tasks it has no score."""
-    rows = []
-    for (family, model), group in by_task[by_task["current"]].groupby(["family", "model"]):
-        done = set(group["task"])
-        missing = [
-            name for name, task in TASKS.items() if task.family == family and name not in done
-        ]
-        score = np.nan if missing else group["score"].mean()
-        rows.append((family, model, score, ", ".join(missing), group["reference"].any()))
-    standings = pd.DataFrame(rows, columns=["family", "model", "score", "missing", "reference"])
-    standings = standings.astype({"score": float, "reference": bool})
-    standings["rank"] = _ranks(standings, ["family"])
-    return standings.sort_values(["family", "reference", "rank", "model"], ignore_index=True)
+def family_standings(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each model's mean over each family's tasks, on the public data; or the tasks `missing`."""
+    scores = score_rows(runs)
+    tables = [
+        _standings(rows, family_tasks(str(family))).assign(family=family)
+        for family, rows in scores[scores["current"]].groupby("family")
+    ]
+    return _stacked(tables, ["family"])
 
 
 def metric_means(runs: pd.DataFrame) -> pd.DataFrame:

@@ -1,131 +1,76 @@
 """The leaderboard as tables in a terminal."""
 
+import re
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from rich import box
 from rich.console import RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from regimebench.harness.progress import plain
 from regimebench.leaderboard.board import Leaderboard
-from regimebench.leaderboard.ranking import COLUMN, metric_means, task_standings
-from regimebench.tasks import TASKS
-
-_LEGEND = (
-    "Scores run from 0 to 100, higher is better. Metrics are errors, lower is better, with their "
-    "points in brackets: 100·clip(ln(worst/error)/ln(worst/best), 0, 1). All are means over n "
-    "seeds.\n> your runs   * uses the true equations   ^ pretrained"
-)
+from regimebench.leaderboard.sheets import FORMULA, LEGEND, Sheet, family_sheets, task_sheets
 
 
-def _on(column: tuple[Any, ...], frame: pd.DataFrame) -> pd.DataFrame:
-    here: pd.Series[bool] = (frame["task"] == column[0]) & (frame["task_fingerprint"] == column[1])
-    return frame[here]
+def _heading(name: str, letters: int) -> str:
+    words = re.split("[-_]", name)
+    return "\n".join(word if len(word) <= letters else f"{word[: letters - 1]}." for word in words)
 
 
-def _number(value: float, form: str) -> str:
-    return "–" if pd.isna(value) else format(value, form)
+def _columns(sheet: Sheet, gap: str, letters: int) -> list[list[str]]:
+    """The heading and the cells of each numeric column."""
+    columns = [["n", *(str(row.seeds) for row in sheet.rows)]]
+    for k, (name, _) in enumerate(sheet.columns):
+        cells = [f"{row.cells[k].text}{gap}{row.cells[k].note}".strip() for row in sheet.rows]
+        columns.append([_heading(name, letters), *cells])
+    return columns
 
 
-def _error(value: Any) -> str:
-    return _number(value, ".3g" if 0.01 <= value < 1000 else ".2g")
+def _tables(sheet: Sheet, width: int) -> Iterator[Table]:
+    """A sheet in the roomiest layout that fits. Names may fold, but a number never does."""
+    names = [("" if row.published else "> ") + row.model + row.marks for row in sheet.rows]
+    longest, rank_width = max(map(len, [*names, "model"])), max(len(r.rank) for r in sheet.rows) + 1
+    for gap, letters in (" ", 20), ("\n", 20), ("\n", 7):
+        columns = _columns(sheet, gap, letters)
+        widths = [max(map(len, "\n".join(column).splitlines())) for column in columns]
+        room = width - rank_width - 2 - sum(widths) - 2 * len(widths)
+        if room >= min(longest, 32):
+            break
+    if room < min(longest, 14) and len(sheet.columns) > 2:
+        for half in np.array_split(range(1, len(sheet.columns)), 2):
+            yield from _tables(sheet.subset(half.tolist()), width)
+        return
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
+    table.add_column("#", no_wrap=True)
+    table.add_column("model", overflow="fold", max_width=max(room, 5))
+    for column in columns:
+        table.add_column(plain(column[0]), justify="right", no_wrap=True)
+    for k, (row, name) in enumerate(zip(sheet.rows, names, strict=True), 1):
+        style = "dim" if row.reference else "" if row.published else "bold"
+        table.add_row(
+            *map(plain, [row.rank, name, *(column[k] for column in columns)]), style=style
+        )
+    yield table
 
 
-def _shortened(word: str) -> str:
-    return word if len(word) <= 9 else word[:6] + "."
-
-
-def _table(title: str, names: "pd.Series[str]", numeric: list[str], width: int) -> Table:
-    room = max(21, width - 9 * len(numeric))
-    table = Table(
-        title=plain(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False,
-        collapse_padding=True, show_edge=False,
-    )  # fmt: skip
-    table.add_column("#", justify="right", no_wrap=True)
-    table.add_column("model", overflow="fold", width=min(names.str.len().max() + 3, room))
-    for name in numeric:
-        table.add_column(plain(name), justify="right", overflow="fold")
-    return table
-
-
-def _add(table: Table, rank: Any, entry: Any, cells: list[str]) -> None:
-    marks = "*" * entry.uses_equations + "^" * entry.pretrained
-    name = ("" if entry.published else "> ") + entry.model + marks
-    style = "dim" if entry.reference else "" if entry.published else "bold"
-    table.add_row(_number(rank, "d"), plain(name), *map(plain, cells), style=style)
-
-
-def _task_table(standings: pd.DataFrame, means: pd.DataFrame, width: int) -> Table:
-    task, fingerprint, current = standings.iloc[0][[*COLUMN, "current"]]
-    metrics, cases = list(means["metric"].unique()), list(means["case"].unique()) or [""]
-    # A crowded table puts each metric's points under its value.
-    gap = " " if 14 * len(metrics) + 16 * (len(cases) > 1) + 36 <= width else "\n"
-    cells = {
-        (row.model, row.case, row.metric): f"{_error(row.value)}{gap}({row.points:.0f})"
-        for row in means.itertuples()
-    }
-    title = task if current else f"{task}, on other data ({fingerprint})"
-    headers = ["\n".join(map(_shortened, name.split("_"))) for name in metrics]
-    by_case = ["case"] * (len(cases) > 1)
-    table = _table(title, standings["model"], ["score", "n", *by_case, *headers], width)
-    for entry in standings.itertuples():
-        for k, case in enumerate(cases):
-            values = [case] * len(by_case) + [
-                cells.get((entry.model, case, m), "–") for m in metrics
-            ]
-            if k == 0:
-                _add(table, entry.rank, entry, [f"{entry.score:.1f}", str(entry.seeds), *values])
-            else:
-                table.add_row(*[""] * 4, *map(plain, values), style=table.rows[-1].style)
-    return table
-
-
-def _family_table(family: str, board: Leaderboard, width: int) -> Table:
-    tasks = [name for name, task in TASKS.items() if task.family == family]
-    by_task = board.tasks[board.tasks["current"] & (board.tasks["family"] == family)]
-    headers = [name.replace("-", "\n") for name in tasks]
-    table = _table(f"Family {family}", by_task["model"], ["score", *headers], width)
-    entries = {
-        entry.model: entry for entry in by_task.sort_values("published").iloc[::-1].itertuples()
-    }
-    scores = {(entry.model, entry.task): f"{entry.score:.1f}" for entry in by_task.itertuples()}
-    for row in board.families[board.families["family"] == family].itertuples():
-        cells = [scores.get((row.model, task), "not run") for task in tasks]
-        _add(table, row.rank, entries[row.model], [_number(row.score, ".1f"), *cells])  # type: ignore[arg-type]
-    return table
-
-
-def _reasons(runs: pd.DataFrame) -> Iterator[Text]:
-    """Why the user's own runs failed or lost points at a gate; the first seed of each kind."""
-    told = runs[(runs["metric"] == "score") & (runs["message"] != "") & ~runs["published"]]
-    for (model, status), group in told.sort_values("seed").groupby(["model", "status"]):
-        first, more = group.iloc[0], f" (and {len(group) - 1} more)" * (len(group) > 1)
-        label = f"{model}, seed {first['seed']}{more}" + ("" if status == "ok" else f", {status}")
-        yield plain(f"  {label}: {first['message']}", "yellow" if status == "ok" else "red")
+def _by_case(sheet: Sheet, width: int) -> Iterator[RenderableType]:
+    for case, part in sheet.by_case().items():
+        yield plain(f"\n{sheet.title}" + (f", with the metrics at {case}" if case else ""), "bold")
+        yield from _tables(part, width)
 
 
 def render(board: Leaderboard, width: int, everything: bool) -> Iterator[RenderableType]:
-    """Each task's table and then its family's. Unless `everything`, only the user's tasks."""
-    standings, means = board.tasks, metric_means(board.runs)
-    own = standings[~standings["published"]]
-    shown = standings if everything or own.empty else own
-    order = {name: k for k, name in enumerate(TASKS)}
-    shown = shown.sort_values("task", key=lambda names: names.map(order), kind="stable")
-    for family, members in shown.groupby("family", sort=False):
-        for key in members[COLUMN].drop_duplicates().itertuples(index=False):
-            yield _task_table(_on(key, standings), _on(key, means), width)
-            yield from _reasons(_on(key, board.runs))
-            yield ""
-        ranked = board.families[
-            (board.families["family"] == family) & board.families["score"].notna()
-        ]
-        if members["current"].any() and len(ranked):
-            yield _family_table(str(family), board, width)
-            yield ""
-    yield plain(_LEGEND, "dim")
+    """Each task's table and then each family's. Unless `everything`, only those with own runs."""
+    everything = everything or bool(board.runs["published"].all())
+    for sheet in task_sheets(board) + family_sheets(board):
+        own = [row for row in sheet.rows if not row.published]
+        if everything or own:
+            yield from _by_case(sheet, width)
+            yield from (plain(f"{row.model}, {row.reason}", "yellow") for row in own if row.reason)
+    yield plain(f"\n{LEGEND} > marks your runs.\n{FORMULA}", "dim")
     if board.superseded:
         names = ", ".join(board.superseded)
         yield plain(f"Left out: runs of earlier code or settings of {names}.", "dim")
@@ -133,10 +78,7 @@ def render(board: Leaderboard, width: int, everything: bool) -> Iterator[Rendera
 
 def summary(runs: pd.DataFrame, width: int) -> Iterator[RenderableType]:
     """The tables of some runs on their own, of either split, without ranks."""
-    own = runs.assign(published=False)
-    if (runs["split"] == "dev").all():
-        yield plain("\nOn the dev split, which is never ranked:")
-    standings, means = task_standings(own).assign(rank=None), metric_means(own)
-    for key in runs[COLUMN].drop_duplicates().itertuples(index=False):
-        yield ""
-        yield _task_table(_on(key, standings), _on(key, means), width)
+    suffix = " (dev split)" if (runs["split"] == "dev").all() else ""
+    for sheet in task_sheets(Leaderboard(runs.assign(published=True))):
+        rows = [replace(row, rank="") for row in sheet.rows]
+        yield from _by_case(replace(sheet, title=sheet.title + suffix, rows=rows), width)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -15,6 +15,11 @@ from numpy.typing import ArrayLike
 
 from regimebench.contract import Array, UsageError, unknown
 from regimebench.tasks.interface import Outcome, generator
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Evidence = Mapping[str, Array]
 
 PUBLIC_DATA = Path(__file__).parent / "data"
 PUBLIC_SEED = 0
@@ -60,6 +65,9 @@ class FrozenTask(ABC):
     @abstractmethod
     def reference(self, seed: int, split: str) -> Outcome:
         """The outcome of the true system."""
+
+    def draw(self, figure: "Figure", evidence: Evidence, truth: Evidence) -> None:  # noqa: B027
+        """Draw a test run's evidence, if there are figures. `truth` is the reference's, or {}."""
 
     @property
     def path(self) -> Path:

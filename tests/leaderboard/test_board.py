@@ -1,4 +1,7 @@
 import io
+import shutil
+import subprocess
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -8,12 +11,16 @@ from rich.console import Console
 from regimebench import (
     UsageError,
     build_leaderboard,
+    compare,
     evaluate,
     generate,
     load_results,
     published_results,
 )
 from regimebench.baselines import BASELINES
+from regimebench.leaderboard.board import Leaderboard
+from regimebench.leaderboard.exports import export
+from regimebench.leaderboard.sheets import task_sheets
 from regimebench.leaderboard.terminal import render
 from regimebench.tasks import TASKS
 
@@ -53,6 +60,8 @@ def test_a_failed_seed_counts_as_zero_and_private_and_dev_runs_stay_apart(result
     )
     assert public.loc[[NAME, "flaky", "Broken"], "score"].tolist() == [100, 50, 0]
     assert public.loc[NAME, "rank"] == public.loc["continuation", "rank"] == 1
+    assert public.loc[NAME, "margin"] == 0
+    assert pd.isna(public.loc["Broken", "margin"])
     assert pd.isna(public.loc["truth", "rank"])
     assert private["score"].to_dict() == {"flaky": 100}
     assert "tuning" not in set(board.runs["model"])
@@ -77,6 +86,16 @@ def test_the_terminal_shows_names_and_reasons_as_plain_text(results):
     assert flaky.split()[-2:] == ["–", "(50)"]
 
 
+@pytest.mark.parametrize("width", [50, 80, 120])
+def test_no_number_is_folded_or_cut_however_narrow_the_terminal(width):
+    board, console = build_leaderboard(None), Console(file=io.StringIO(), width=width)
+    console.print(*render(board, width, everything=True))
+    expected = Counter(
+        cell.text for sheet in task_sheets(board) for row in sheet.rows for cell in row.cells
+    )
+    assert expected <= Counter(console.file.getvalue().split())
+
+
 def test_the_parquet_file_holds_every_score_and_all_that_it_comes_from(results, tmp_path):
     frame = pd.read_parquet(build_leaderboard(results).write(tmp_path))
     assert list(frame)[: len(load_results(results).columns)] == list(load_results(results))
@@ -90,6 +109,64 @@ def test_the_parquet_file_holds_every_score_and_all_that_it_comes_from(results, 
         assert rows["family_score"].iloc[0] == pytest.approx(
             rows.groupby("task")["task_score"].first().mean()
         )
+
+
+def test_compare_says_in_words_whether_a_difference_is_real(results):
+    def verdict(first, second):
+        return compare(first, second, results).set_index("on").loc["equilibrium-paper", "verdict"]
+
+    assert verdict(NAME, "einn[recipe=paper]").startswith("undecided with one seed")
+    assert verdict("flaky", NAME) == "no real difference"
+    table = compare("transformer", "reservoir", None).set_index("on")
+    assert table.loc["logistic-clean", "verdict"] == "reservoir is better"
+    assert "family logistic" in table.index
+    with pytest.raises(UsageError, match="task in common"):
+        compare("lstm", "einn", None)
+
+
+def test_the_exports_print_the_parquet_files_numbers_and_keep_text_as_text(results, tmp_path):
+    board = build_leaderboard(results)
+    tables, frame = export(board, tmp_path), pd.read_parquet(board.write(tmp_path))
+    rows = frame.query("task == 'holstein-quench' and model == 'lstm'").set_index("metric")
+    score, margin, crps = (
+        rows["task_score"].iloc[0],
+        rows["task_margin"].iloc[0],
+        rows.loc["crps", "value"].mean(),
+    )
+    numbers = pd.read_csv(tables / "holstein-quench.csv").set_index("model").loc["lstm"]
+    assert numbers[["score", "margin", "crps"]].tolist() == pytest.approx([score, margin, crps])
+    for suffix, name in ("md", "| lstm |"), ("tex", "& lstm &"):
+        (line,) = (
+            x for x in (tables / f"holstein-quench.{suffix}").read_text().splitlines() if name in x
+        )
+        assert all(text in line for text in (f"{score:.1f}", f"{margin:.1f}", f"{crps:.3f}"))
+    assert r"\[red\]=1+1 \<b\> ../x" in (tables / "equilibrium-paper.md").read_text()
+    assert TASKS["logistic-clean"].fingerprint in (tables / "methods.txt").read_text()
+
+
+def renamed(names):
+    """The published LSTM's runs under each of these names."""
+    runs = published_results().query("model == 'lstm' and task == 'holstein-quench'")
+    return Leaderboard(pd.concat([runs.assign(model=name, published=False) for name in names]))
+
+
+def test_a_name_is_no_formula_in_a_spreadsheet_and_equal_entries_tie(tmp_path):
+    board = renamed(["=1+1", *(f"copy {k}" for k in range(199))])
+    table = pd.read_csv(export(board, tmp_path) / "holstein-quench.csv")
+    assert (table["model"][0], len(table), set(table["rank"])) == ("'=1+1", 200, {1})
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_every_latex_table_compiles_whatever_the_names(results, tmp_path):
+    export(build_leaderboard(results), tmp_path / "all")
+    export(renamed(["a_b & 5% #$", r"\input{x}~^", "[red] <script> λ é 模型"]), tmp_path / "odd")
+    inputs = "".join(rf"\input{{{p.relative_to(tmp_path)}}}\par " for p in tmp_path.rglob("*.tex"))
+    preamble = r"\documentclass{article}\usepackage{booktabs}"
+    (tmp_path / "paper.tex").write_text(rf"{preamble}\begin{{document}}{inputs}\end{{document}}")
+    subprocess.run(
+        ["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper"], cwd=tmp_path, check=True
+    )
+    assert (tmp_path / "paper.pdf").stat().st_size > 10_000
 
 
 def test_filters_take_names_with_brackets_and_refuse_unknown_ones(results):

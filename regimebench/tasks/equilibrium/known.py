@@ -6,7 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.random import Generator
@@ -15,8 +15,11 @@ from regimebench.contract import Array, Diagram, System, ThresholdFinder
 from regimebench.contract.equilibria import BatchedFunction
 from regimebench.metrics.thresholds import ERROR_FLOOR
 from regimebench.tasks.equilibrium import catalogue, scoring
-from regimebench.tasks.frozen import PUBLIC_SEED, FrozenTask
+from regimebench.tasks.frozen import PUBLIC_SEED, Evidence, FrozenTask
 from regimebench.tasks.interface import Measurement, Outcome, generator
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _log = logging.getLogger(__name__)
 
@@ -90,6 +93,11 @@ class KnownEquationsTask(FrozenTask):
             message or outcome.message,
             outcome.evidence,
         )
+
+    def draw(self, figure: "Figure", evidence: Evidence, truth: Evidence) -> None:
+        from regimebench.tasks.equilibrium import figures
+
+        figures.draw(figure, evidence)
 
     def reference(self, seed: int, split: str) -> Outcome:
         problems = self._problems(self.load_data(seed, split), split)
@@ -169,7 +177,7 @@ PAPER = KnownEquationsTask(
 )
 CATALOGUE = KnownEquationsTask(
     name="equilibrium-catalogue",
-    summary="Folds and Hopf points of 15 more, with controls and isolas",
+    summary="Folds and Hopf points of 15 systems, equations given",
     systems=tuple(name for name in catalogue.SYSTEMS if name not in _PAPER_SYSTEMS),
     kinds=catalogue.KINDS,
 )

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
@@ -10,8 +11,11 @@ from regimebench.contract import Array, Branch, Diagram, Samples, Threshold, Thr
 from regimebench.metrics.thresholds import ERROR_FLOOR
 from regimebench.tasks.equilibrium import catalogue, scoring
 from regimebench.tasks.equilibrium.disguise import Disguise
-from regimebench.tasks.frozen import FrozenTask
+from regimebench.tasks.frozen import Evidence, FrozenTask
 from regimebench.tasks.interface import Outcome, generator
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _log = logging.getLogger(__name__)
 
@@ -106,6 +110,11 @@ class SampledTask(FrozenTask):
         )
         outcome = scoring.grade(problems, diagrams, ("fold",), self.best, MARGIN)
         return replace(outcome, message=message or outcome.message)
+
+    def draw(self, figure: "Figure", evidence: Evidence, truth: Evidence) -> None:
+        from regimebench.tasks.equilibrium import figures
+
+        figures.draw(figure, evidence)
 
     def reference(self, seed: int, split: str) -> Outcome:
         problems = self._problems(split)

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
@@ -11,15 +12,18 @@ from numpy.random import Generator
 from regimebench.contract import Array, Forecaster, Query, Trajectories, UsageError, require_count
 from regimebench.metrics import climate_errors, crps
 from regimebench.metrics.climate import CLIMATE_METRICS
-from regimebench.tasks.frozen import FrozenTask
+from regimebench.tasks.frozen import Evidence, FrozenTask
 from regimebench.tasks.holstein import scoring
 from regimebench.tasks.holstein.simulator import simulate
 from regimebench.tasks.interface import Measurement, Outcome, generator
 from regimebench.tasks.questions import ask, held, scalar_series
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _log = logging.getLogger(__name__)
 
-_START, _INTERVAL, _SAMPLES = 1000.0, 4.0, 1233
+_START, INTERVAL, _SAMPLES = 1000.0, 4.0, 1233
 _CONTEXT = 201
 # Skill contexts end at the origins, and so hold none of the values that skill is scored on.
 _ORIGINS = np.array([201, 501, 801, 1101])
@@ -98,7 +102,7 @@ class HolsteinTask(FrozenTask):
             coupling=coupling,
             adiabatic=self.adiabatic,
             start=_START,
-            interval=_INTERVAL,
+            interval=INTERVAL,
             samples=_SAMPLES,
             device=device,
             progress=lambda done: _log.info("%s runs at λ = %g: %d%%", label, coupling, 100 * done),
@@ -166,6 +170,11 @@ class HolsteinTask(FrozenTask):
         guesses = forecast(contexts, _GUESS_STEPS, False, "best guess")
         return self._outcome(split, rollouts, (np.stack(members, axis=1), guesses))
 
+    def draw(self, figure: "Figure", evidence: Evidence, truth: Evidence) -> None:
+        from regimebench.tasks.holstein import figures
+
+        figures.draw(figure, evidence)
+
     def reference(self, seed: int, split: str) -> Outcome:
         """The climate of independent true runs; the truth has no forecast skill to measure."""
         twins = [self.arrays[f"{split}/{k}/twins"] for k in range(len(self._couplings(split)))]
@@ -190,7 +199,7 @@ class HolsteinTask(FrozenTask):
                     members, targets[..., :_MEMBER_STEPS], scale, self.sites / 2, worst, measure
                 )
                 one_step, valid = scoring.best_guess(
-                    np.concatenate(guesses), np.concatenate(targets), scale, _INTERVAL
+                    np.concatenate(guesses), np.concatenate(targets), scale, INTERVAL
                 )
                 found = [skill, *found, measure("one_step_rmse", one_step)]
                 found.append(measure("valid_time", valid))
@@ -228,7 +237,7 @@ QUENCH = HolsteinTask(
 )
 TRANSFER = HolsteinTask(
     name="holstein-transfer",
-    summary="The same at couplings never seen",
+    summary="Forecast skill and climate at couplings never seen",
     coupling=(0.64, 0.67, 0.70, 0.73),
     test_coupling=(0.60, 0.80),
     train_runs=64,

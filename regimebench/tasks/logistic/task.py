@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
 
 from regimebench.contract import Array, Forecaster, Query, Trajectories
 from regimebench.metrics import midpoint_quantiles
-from regimebench.tasks.frozen import PUBLIC_SEED, FrozenTask
+from regimebench.tasks.frozen import PUBLIC_SEED, Evidence, FrozenTask
 from regimebench.tasks.interface import Measurement, Outcome, generator
 from regimebench.tasks.logistic.cells import Cell
 from regimebench.tasks.logistic.dynamics import TrueMap, Warp, orbits
@@ -21,6 +22,9 @@ from regimebench.tasks.logistic.examination import (
 )
 from regimebench.tasks.logistic.probe import CONTEXT_MU, CONTEXT_STEPS, CONTEXTS, Probe
 from regimebench.tasks.questions import ask, held, scalar_series
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _log = logging.getLogger(__name__)
 
@@ -124,16 +128,21 @@ class LogisticTask(FrozenTask):
         with np.errstate(over="ignore"):
             return Measurement("one_step_rmse", np.sqrt(np.mean(errors**2)))
 
+    def draw(self, figure: "Figure", evidence: Evidence, truth: Evidence) -> None:
+        from regimebench.tasks.logistic import figures
+
+        figures.draw(figure, evidence, truth)
+
     def reference(self, seed: int, split: str) -> Outcome:
         return self.score(TrueMap(Warp(*self.arrays["warp"])), seed, split)
 
 
-CLEAN = LogisticTask(
-    name="logistic-clean", summary="FTLE distributions and transitions at unseen parameters"
-)
+CLEAN = LogisticTask(name="logistic-clean", summary="FTLEs and transitions at unseen parameters")
 NOISY = LogisticTask(
-    name="logistic-noisy", summary="The same from noisy observations", observation_noise=0.01
+    name="logistic-noisy",
+    summary="FTLEs and transitions from noisy observations",
+    observation_noise=0.01,
 )
 WARPED = LogisticTask(
-    name="logistic-warped", summary="The same from distorted observations", warped=True
+    name="logistic-warped", summary="FTLEs and transitions from distorted observations", warped=True
 )

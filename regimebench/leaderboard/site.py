@@ -1,0 +1,134 @@
+"""A static site, built only from the Parquet file that it offers for download."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from regimebench import __version__
+from regimebench.harness.records import SCHEMA
+from regimebench.harness.store import evidence_by_run, unique_slug
+from regimebench.leaderboard import exports, figures, sheets
+from regimebench.leaderboard.board import Leaderboard
+from regimebench.leaderboard.ranking import COLUMN, score_rows
+from regimebench.leaderboard.sheets import Sheet
+from regimebench.tasks import TASKS
+from regimebench.tasks.array_tables import write_file
+
+_log = logging.getLogger(__name__)
+
+
+def build_site(board: Leaderboard, folder: Path | str) -> Path:
+    """Write the site, `leaderboard.parquet`, `tables/` and `figures/`; return the front page."""
+    source = board.write(folder, evidence=True)
+    site = _Site(Path(folder), source)
+    exports.export(site.board, folder)
+    with warnings.catch_warnings():
+        # A name in a script that the figures' font lacks is still whole in the tables.
+        warnings.filterwarnings("ignore", "Glyph")
+        site.write()
+    return Path(folder) / "index.html"
+
+
+class _Site:
+    def __init__(self, folder: Path, source: Path) -> None:
+        self.folder = folder
+        self.board = Leaderboard(pd.read_parquet(source, columns=[*SCHEMA.names, "published"]))
+        self.evidence = {
+            key[:3]: (key[4], arrays) for key, arrays in evidence_by_run(source).items()
+        }
+        self.tasks, self.families = sheets.task_sheets(self.board), sheets.family_sheets(self.board)
+        scores = score_rows(self.board.runs)
+        self.scores = scores.assign(seconds=scores["fit_seconds"] + scores["predict_seconds"])
+        self.templates = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__ or ""),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self.templates.filters |= {"slug": unique_slug, "file": exports.file_stem}
+        summaries = {name: task.summary for name, task in TASKS.items()}
+        self.templates.globals |= {
+            "tasks": self.tasks,
+            "summaries": summaries,
+            "formula": sheets.FORMULA,
+            "legend": sheets.LEGEND,
+            "version": __version__,
+        }
+
+    def _page(self, name: str, template: str, **values: Any) -> None:
+        write_file(
+            self.folder / name, self.templates.get_template(template).render(values).encode()
+        )
+
+    def _figure(self, stem: str, draw: Callable[[], Figure], for_print: bool) -> dict[str, Any]:
+        figure = draw()
+        for form in ["png", "pdf"][: 1 + for_print]:
+            write_file(self.folder / "figures" / f"{stem}.{form}", figures.rendered(figure, form))
+            figure.set_layout_engine("none")
+        return {"stem": stem, "pdf": for_print}
+
+    def write(self) -> None:
+        for asset in ("site.css", "sort.js"):
+            write_file(self.folder / asset, (files(__package__) / "templates" / asset).read_bytes())
+        self._page(
+            "index.html", "index.html", families=self.families, methods=exports.methods(self.board)
+        )
+        for sheet in self.tasks:
+            self._task_page(sheet)
+        models = list(self.scores.groupby("model"))
+        for done, (model, runs) in enumerate(models, 1):
+            _log.info("model %d of %d", done, len(models))
+            self._model_page(str(model), runs)
+
+    def _task_page(self, sheet: Sheet) -> None:
+        runs = self.board.runs
+        ranked = runs[(runs[COLUMN] == sheet.column).all(axis=1) & (runs["weight"] > 0)]
+        anchors = ranked.sort_values("reference", kind="stable").drop_duplicates(["metric", "case"])
+        here = self.scores[
+            (self.scores[COLUMN] == sheet.column).all(axis=1) & ~self.scores["reference"]
+        ]
+        entries = here.groupby("model", as_index=False).agg(
+            score=("value", "mean"), seconds=("seconds", "mean"), published=("published", "all")
+        )
+        stem, cost = exports.file_stem(sheet), None
+        if entries["seconds"].notna().any():
+            cost = self._figure(
+                f"cost-{stem}", lambda: figures.cost_figure(entries), for_print=True
+            )
+        self._page(
+            f"task-{stem}.html",
+            "task.html",
+            sheet=sheet,
+            anchors=list(anchors.itertuples()),
+            cost=cost,
+        )
+
+    def _model_page(self, model: str, runs: pd.DataFrame) -> None:
+        sections = []
+        for sheet in self.tasks:
+            for row in (row for row in sheet.rows if row.model == model):
+                here = runs[(runs[COLUMN] == sheet.column).all(axis=1)].sort_values("seed")
+                section = {"sheet": sheet, "runs": list(here.itertuples())}
+                sections.append(
+                    section | {"figure": self._evidence_figure(model, sheet, not row.published)}
+                )
+        self._page(f"model-{unique_slug(model)}.html", "model.html", model=model, sections=sections)
+
+    def _evidence_figure(self, model: str, sheet: Sheet, own: bool) -> dict[str, Any] | None:
+        task = sheet.column[0]
+        seed, arrays = self.evidence.get((model, *sheet.column), (0, {}))
+        if not arrays or task not in TASKS:
+            return None
+        _, truth = self.evidence.get(("truth", *sheet.column), (0, {}))
+        stem = f"{unique_slug(model)}-{exports.file_stem(sheet)}"
+        return self._figure(stem, lambda: figures.evidence_figure(task, arrays, truth), own) | {
+            "seed": seed
+        }

@@ -1,0 +1,90 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+from regimebench import build_leaderboard, evaluate, load_evidence
+from regimebench.leaderboard.figures import evidence_figure
+from regimebench.leaderboard.site import build_site
+
+NAME = "<script>document.title='x'</script> $a_b$ & ../x"
+
+
+class Rude:
+    def fit(self, train, validation, rng):
+        raise ValueError("<img src=x onerror=alert(1)>")
+
+    forecast = fit
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    evaluate("parroting", "holstein-quench", name=NAME, results=folder, quiet=True)
+    evaluate(Rude, "holstein-quench", results=folder, quiet=True)
+    models = [NAME, "Rude", "lstm", "continuation", "truth"]
+    return build_site(build_leaderboard(folder, models, "paper"), folder / "out")
+
+
+@pytest.fixture
+def page():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_page(viewport={"width": 390, "height": 800}, offline=True)
+        browser.close()
+
+
+def test_the_site_works_offline_on_a_phone_sorts_and_keeps_text_as_text(site, page):
+    problems = []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("requestfailed", lambda request: problems.append(request.url))
+    for path in site.parent.glob("*.html"):
+        page.goto(path.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.locator("script").count() == 1
+        for link in page.eval_on_selector_all(
+            "a", "links => links.map(a => a.getAttribute('href'))"
+        ):
+            assert (site.parent / link).is_file()
+
+    page.goto(site.as_uri())
+    page.locator(".card", has_text="holstein-quench").click()
+    names = page.locator(".sortable tbody td:nth-child(2)")
+    assert names.all_inner_texts() == ["lstm", NAME, "Rude", "truth*"]
+    assert "<img src=x onerror=alert(1)>" in page.locator(".reason").inner_text()
+    for _ in range(2):
+        page.get_by_role("button", name="crps").click()
+    assert names.all_inner_texts()[:2] == [NAME, "lstm"]
+
+    frame = pd.read_parquet(site.with_name("leaderboard.parquet"))
+    lstm = frame.query("model == 'lstm' and task == 'holstein-quench' and metric == 'crps'")
+    cells = page.locator(".sortable tr", has_text="lstm").locator("td").all_inner_texts()
+    assert cells[3:5] == [
+        f"{lstm['task_score'].iloc[0]:.1f} ±{lstm['task_margin'].iloc[0]:.1f}",
+        f"{lstm['value'].mean():.3f} ({lstm['points'].mean():.0f})",
+    ]
+    page.get_by_role("link", name="<script>").click()
+    assert (page.locator("h1").inner_text(), page.locator("figure a", has_text="PDF").count()) == (
+        NAME,
+        1,
+    )
+    assert problems == []
+
+
+def test_a_diverged_run_can_still_be_drawn(tmp_path):
+    class Diverges:
+        def fit(self, train, validation, rng):
+            pass
+
+        def forecast(self, query, rng):
+            return rng.random((len(query.parameters), query.steps, 1)) * float("inf")
+
+    evaluate(Diverges, "paper", results=tmp_path, in_process=True, quiet=True)
+    for task, panels in ("logistic-clean", 5), ("holstein-quench", 2):
+        figure = evidence_figure(task, load_evidence("Diverges", task, results=tmp_path))
+        figure.savefig(tmp_path / "figure.png")
+        assert len(figure.axes) == panels

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from regimebench.leaderboard import uncertainty
+from regimebench.leaderboard.uncertainty import TaskScores
+
+
+def runs(by_seed_and_block):
+    """A model whose score is a mean over blocks, with its exact leave-one-out replicates."""
+    blocks, totals = by_seed_and_block.shape[1], by_seed_and_block.sum(axis=1, keepdims=True)
+    return totals[:, 0] / blocks, list((totals - by_seed_and_block) / (blocks - 1))
+
+
+def test_with_one_source_of_noise_the_interval_is_students():
+    values = np.random.default_rng(0).normal(50, 5, 8)
+    expected = stats.ttest_1samp(values, 0).confidence_interval().high - values.mean()
+    for table in np.tile(values, (3, 1)), np.tile(values[:, None], (1, 16)):
+        assert uncertainty.means([TaskScores.of([runs(table)])])[1] == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(("by_seed", "by_block", "seeds"), [(3, 1, 5), (1, 8, 5), (2, 4, 3)])
+def test_intervals_cover_the_true_score_and_difference_95_times_in_100(by_seed, by_block, seeds):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(1500):
+        tasks = []
+        for _ in range(2):
+            hardness = rng.normal(0, 10, 16)
+            own = rng.normal(0, by_seed, (2, seeds, 1)) + rng.normal(0, by_block, (2, 1, 16))
+            tasks.append(
+                TaskScores.of([runs(60 + hardness + own[0]), runs(55 + hardness + own[1])])
+            )
+        (score, _), (margin, _) = uncertainty.means(tasks)
+        difference, paired = (matrix[0, 1] for matrix in uncertainty.differences(tasks))
+        covered.append([abs(score - 60) < margin, abs(difference - 5) < paired])
+    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.02)
+
+
+def test_models_share_a_rank_until_the_groups_best_really_beats_one():
+    seeds = np.array([[-1.0], [0], [1]]) + np.zeros(16)
+    task = TaskScores.of([runs(level + seeds) for level in (48.5, 50, 20, 47)])
+    assert list(uncertainty.ranks([task])) == [1, 1, 4, 3]
