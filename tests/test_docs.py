@@ -31,4 +31,5 @@ def test_links_lead_to_files_and_headings_that_exist(page):
         target = page.parent / path
         assert target.exists(), path
         if heading:
-            assert f"# {heading.replace('-', ' ')}\n" in target.read_text().lower(), heading
+            text = target.read_text().lower().replace(".", "")
+            assert f"# {heading.replace('-', ' ')}\n" in text, heading

@@ -90,10 +90,10 @@ class _Site:
 
     def _task_page(self, sheet: Sheet) -> None:
         runs = self.board.runs
-        ranked = runs[(runs[COLUMN] == sheet.column).all(axis=1) & (runs["weight"] > 0)]
+        ranked = runs[(runs[COLUMN] == list(sheet.column)).all(axis=1) & (runs["weight"] > 0)]
         anchors = ranked.sort_values("reference", kind="stable").drop_duplicates(["metric", "case"])
         here = self.scores[
-            (self.scores[COLUMN] == sheet.column).all(axis=1) & ~self.scores["reference"]
+            (self.scores[COLUMN] == list(sheet.column)).all(axis=1) & ~self.scores["reference"]
         ]
         entries = here.groupby("model", as_index=False).agg(
             score=("value", "mean"), seconds=("seconds", "mean"), published=("published", "all")
@@ -115,7 +115,7 @@ class _Site:
         sections = []
         for sheet in self.tasks:
             for row in (row for row in sheet.rows if row.model == model):
-                here = runs[(runs[COLUMN] == sheet.column).all(axis=1)].sort_values("seed")
+                here = runs[(runs[COLUMN] == list(sheet.column)).all(axis=1)].sort_values("seed")
                 section = {"sheet": sheet, "runs": list(here.itertuples())}
                 sections.append(
                     section | {"figure": self._evidence_figure(model, sheet, not row.published)}

@@ -9,15 +9,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 from regimebench.contract import Array
 from regimebench.tasks.holstein.splitting import COSINE, SINE, Record, Schedule, fermi_sea
 
-_VECTOR_BYTES = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+# From the features that Numba's cache is keyed on, so that a cached kernel has this width too.
+_VECTOR_BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 32
 
 
 def batch_size(dtype: str) -> int:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -140,6 +141,10 @@ def _kernel(
         return cpu_kernel.integrate, cpu_kernel.batch_size(dtype), threads or cores
 
     gpu = torch_device(device)
+    if find_spec("triton") is None:
+        raise UsageError(
+            "The GPU kernel needs Triton, which comes with PyTorch's Linux CUDA builds."
+        )
     import torch
 
     from regimebench.tasks.holstein import gpu_kernel

@@ -19,17 +19,17 @@ import numpy as np, torch
 from regimebench.tasks.holstein.gpu_kernel import integrate
 from regimebench.tasks.holstein.splitting import schedule
 
-lattice, interval = json.load(sys.stdin)
+lattice, interval, dtype, keep_field = json.load(sys.stdin)
 plan = [schedule(interval, 1, 0.25, 0.67, 0.5)] * 2
-record = integrate(np.array(lattice), plan, 0.67, "float64", True, torch.device("cpu"))
+record = integrate(np.array(lattice), plan, 0.67, dtype, keep_field, torch.device("cpu"))
 print(json.dumps([x.tolist() for x in (record.order_parameter, record.energy, record.field)]))
 """
 
 
-def interpret(q0, p0, interval):
+def interpret(q0, p0, interval, dtype="float64", keep_field=True):
     done = subprocess.run(
         [sys.executable, "-c", INTERPRET],
-        input=json.dumps([np.stack([q0, p0], axis=-1).tolist(), interval]),
+        input=json.dumps([np.stack([q0, p0], axis=-1).tolist(), interval, dtype, keep_field]),
         env={**os.environ, "TRITON_INTERPRET": "1"},
         stdout=subprocess.PIPE,
         text=True,
@@ -57,6 +57,13 @@ def test_packed_runs_and_grouped_orbitals_match_the_cpu_kernel(sites):
     assert field == pytest.approx(expected.field, abs=1e-12)
 
 
+def test_single_precision_without_the_field_matches_the_reference(reference):
+    case = reference("holstein-trajectories")["cases"][2]
+    order_parameter, _, field = interpret([case["Q0"]], [case["P0"]], 1, "float32", False)
+    assert order_parameter[0] == pytest.approx(case["Delta"][1:3], abs=1e-5)
+    assert field.size == 0
+
+
 def test_the_kernel_compiles_for_hopper_without_converting_layouts():
     import triton
     from triton.backends.compiler import GPUTarget
@@ -68,7 +75,8 @@ def test_the_kernel_compiles_for_hopper_without_converting_layouts():
     names = _advance.arg_names
     signature = dict.fromkeys(names, "i32") | dict.fromkeys(names[: names.index("runs")], "*fp64")
     signature |= dict.fromkeys(constants, "constexpr") | {"peaks": "*fp32"}
-    source = triton.compiler.ASTSource(_advance, signature, constants)
+    aligned = {(k,): [["tt.divisibility", 16]] for k in range(names.index("runs"))}
+    source = triton.compiler.ASTSource(_advance, signature, constants, aligned)
     kernel = triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options)
     assert ".target sm_90" in kernel.asm["ptx"]
     # The algorithm needs about 360 shuffles. Converting layouts at each gather doubles that.

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -117,3 +121,13 @@ def test_phases_beyond_the_polynomials_are_refused_and_a_shorter_step_cures_it(d
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         simulate(**{"q0": np.zeros((1, 8)), **arguments})
+
+
+def test_the_kernel_also_runs_without_wide_vectors_or_fused_multiply_add(reference, tmp_path):
+    case = reference("holstein-trajectories")["cases"][3]
+    code = f"print(simulate([{case['Q0']}], interval=4, samples=2).order_parameter[0, 1])"
+    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", f"from regimebench.tasks.holstein import simulate; {code}"]
+    assert float(subprocess.check_output(command, env=plain)) == pytest.approx(
+        case["Delta"][3], abs=1e-6
+    )
