@@ -1,11 +1,14 @@
 """The results folder: one Parquet file a run, under `runs/<model>/`."""
 
 import json
+import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +18,11 @@ import pyarrow.parquet as pq
 
 from regimebench.contract import Array, UsageError
 from regimebench.harness.fingerprints import digest, file_digest
-from regimebench.harness.records import FORMAT_VERSION, SCHEMA
+from regimebench.harness.records import FILE_SCHEMA, FORMAT_VERSION, SCHEMA
 from regimebench.tasks.array_tables import unpack, write_parquet
 
 # Besides the model's version, these say which run a row belongs to.
 RUN_KEY = ["model", "task", "task_fingerprint", "split", "seed"]
-
-
-class _Damaged(Exception):
-    """A file that cannot be read as a result."""
 
 
 def slug(text: str) -> str:
@@ -36,29 +35,34 @@ def unique_slug(text: str) -> str:
     return f"{slug(text)}-{digest(text)[:6]}"
 
 
-def _read(path: Path, columns: list[str] | None = None) -> pa.Table:
-    """A result file. Raises `_Damaged` if it is damaged, and `UsageError` if it is too new."""
+def _read(path: Path, schema: pa.Schema) -> pa.Table | None:
+    """A result file with the columns of `schema`, or None if it is damaged."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            table = file.read(columns, use_threads=False)
+            table = file.read(schema.names, use_threads=False)
         newer = table["format_version"][0].as_py() > FORMAT_VERSION
-        if not newer and not table.select(SCHEMA.names).schema.equals(SCHEMA):
-            raise TypeError("its columns have other types")
-    except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
-        raise _Damaged(f"Skipped {path}: it is damaged, or is not a result file.") from error
+    except (pa.ArrowException, OSError, LookupError, TypeError, ValueError):
+        return None
     if newer:
         raise UsageError(f"{path} is in a newer result format. Upgrade regimebench to read it.")
-    return table
+    return table if table.schema.equals(schema) else None
 
 
-def _readable(folder: Path, columns: list[str] | None) -> Iterator[tuple[Path, pa.Table]]:
-    for path in sorted(folder.rglob("*.parquet")):
-        if any(part.endswith(".saved") for part in path.parts) or path.name.startswith("."):
-            continue
-        try:
-            yield path, _read(path, columns)
-        except _Damaged as damage:
-            warnings.warn(str(damage), stacklevel=2)
+def _readable(folder: Path, schema: pa.Schema) -> Iterator[tuple[Path, pa.Table]]:
+    paths = sorted(
+        Path(parent, name)
+        for parent, _, names in os.walk(folder)
+        if ".saved" not in parent.removeprefix(str(folder))
+        for name in names
+        if name.endswith(".parquet") and not name.startswith(".")
+    )
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        tables = list(pool.map(partial(_read, schema=schema), paths))
+    for path, table in zip(paths, tables, strict=True):
+        if table is None:
+            warnings.warn(f"Skipped {path}: it is damaged, or is not a result file.", stacklevel=2)
+        else:
+            yield path, table
 
 
 def _with(table: pa.Table, column: str, value: Any) -> pa.Table:
@@ -100,7 +104,9 @@ class Shelf:
         A run that read a file which has since changed is of another version after all, and is
         filed as such.
         """
-        stored = [(path, table, _head(table)) for path, table in _readable(self.folder, None)]
+        stored = [
+            (path, table, _head(table)) for path, table in _readable(self.folder, FILE_SCHEMA)
+        ]
         latest_other = max(
             (head["requested_at"] for _, _, head in stored if head["model_fingerprint"] != version),
             default=None,
@@ -125,8 +131,8 @@ class Shelf:
 
 def to_frame(tables: Iterable[pa.Table]) -> pd.DataFrame:
     """Runs as one frame with the public columns."""
-    parts = [table.select(SCHEMA.names).replace_schema_metadata() for table in tables]
-    frame: pd.DataFrame = pa.concat_tables([SCHEMA.empty_table(), *parts]).to_pandas()
+    whole = pa.concat_tables(list(tables) or [SCHEMA.empty_table()]).select(SCHEMA.names)
+    frame: pd.DataFrame = whole.combine_chunks().replace_schema_metadata().to_pandas()
     return frame
 
 
@@ -144,11 +150,10 @@ def load_results(results: Path | str = "results", superseded: bool = False) -> p
             differ in `model_fingerprint`.
     """
     if Path(results).is_file():
-        try:
-            return to_frame([_read(Path(results))])
-        except _Damaged as damage:
-            raise UsageError(f"{results} is damaged, or is not a result file.") from damage
-    frame = to_frame(table for _, table in _readable(_runs_folder(results), SCHEMA.names))
+        if (table := _read(Path(results), SCHEMA)) is None:
+            raise UsageError(f"{results} is damaged, or is not a result file.")
+        return to_frame([table])
+    frame = to_frame(table for _, table in _readable(_runs_folder(results), SCHEMA))
     # A copied file must not count twice.
     frame = frame.sort_values("requested_at", kind="stable").drop_duplicates(
         [*RUN_KEY, "model_fingerprint", "metric", "case"], keep="last"
@@ -178,7 +183,7 @@ def load_evidence(
     _runs_folder(results)
     matches = [
         table
-        for _, table in _readable(Shelf(Path(results), model).folder, None)
+        for _, table in _readable(Shelf(Path(results), model).folder, FILE_SCHEMA)
         if [_head(table)[key] for key in ("task", "seed", "split")] == [task, seed, split]
     ]
     if not matches:
