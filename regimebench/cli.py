@@ -142,6 +142,9 @@ def run(
     except AnswersPending as pending:
         typer.echo(pending)
         raise typer.Exit(_WAITING) from None
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished runs are kept; the same command does the rest.", err=True)
+        raise
     console = Console()
     console.print(*summary(frame, console.width), sep="\n")
     if (frame["status"] != "ok").any():

@@ -7,19 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from regimebench.contract import Array, ModelError, Query, Trajectories, UsageError
+from regimebench.contract import Array, UsageError
 from regimebench.harness import planning
 from regimebench.harness.entries import Entry
 from regimebench.harness.execution import explain, running, seeded
 from regimebench.harness.external import External
 from regimebench.harness.isolation import Isolation, WorkerLost
 from regimebench.harness.sources import Factory, source_of
-from regimebench.tasks import TASKS, ask, generator
-from regimebench.tasks.equilibrium.scoring import checked_diagram
-
-# Few enough runs and steps to take seconds, in the shapes that the tasks really use.
-_FORECASTING = {"logistic-clean": 100, "holstein-quench": 201}
-_RUNS, _LENGTH, _ROWS, _STEPS = 4, 400, 6, 12
+from regimebench.tasks import TASKS
+from regimebench.tasks.trial import TRIAL_TASKS, try_model
 
 
 @dataclass(frozen=True)
@@ -43,12 +39,11 @@ def check(
     row without regard to the others.
     """
     entry, isolation = Entry(source_of(model), dict(settings or {})), Isolation(timeout=timeout)
-    default = [*_FORECASTING, "equilibrium-paper", "equilibrium-sparse"]
     patterns = [tasks] if isinstance(tasks, str) else tasks
     if isinstance(entry.source, External) and entry.source.root:
         raise UsageError("A files: model cannot answer a check. Use run, with --split dev.")
     planning.require_tasks([entry], patterns or [])
-    chosen = planning.choose_tasks(patterns or default, None)
+    chosen = planning.choose_tasks(patterns or TRIAL_TASKS, None)
     plan = planning.plan(entry, planning.describe(entry, isolation), chosen, None)
     findings = []
     for task in plan.tasks:
@@ -62,71 +57,36 @@ def check(
     return findings
 
 
+def _differ(answers: list[Array], others: list[Array]) -> bool:
+    return any(
+        a.shape != b.shape or not np.allclose(a, b, rtol=1e-5, atol=1e-7, equal_nan=True)
+        for a, b in zip(answers, others, strict=True)
+    )
+
+
 def _examine(entry: Entry, task: str) -> list[Finding]:
     factory, description = entry.load()
-    methods = TASKS[task].methods
 
-    def attempt(thorough: bool) -> dict[str, Array]:
+    def attempt() -> tuple[list[Array], list[Array]]:
         with seeded(0, threads=1):
             model = factory(**description.settings_for(task))
             with running(model, "check"):
-                if "forecast" in methods:
-                    return _forecasts(model, task, thorough)
-                return _thresholds(model, task, methods[0])
+                return try_model(TASKS[task], model, partial(seeded, 1, threads=1))
 
     try:
-        first, again = attempt(thorough=True), attempt(thorough=False)
+        (answers, with_other_rows), (again, _) = attempt(), attempt()
     except (Exception, SystemExit) as error:
         return [Finding(task, "keeps the contract", explain(error, description.name))]
-
-    def differ(a: Array, b: Array) -> bool:
-        return a.shape != b.shape or not np.allclose(a, b, rtol=1e-5, atol=1e-7, equal_nan=True)
-
-    problems = {"keeps the contract": ""}
-    repeatable = not any(differ(first[name], answer) for name, answer in again.items())
-    problems["is repeatable"] = "" if repeatable else (
-        "The same seed gave different answers. Draw all randomness from the rng argument."
-    )  # fmt: skip
-    if "forecast" in methods and repeatable:
-        pooled = any(differ(first[name][:1], first[f"{name}, other rows"][:1]) for name in again)
-        problems["treats rows independently"] = pooled * (
+    findings = [Finding(task, "keeps the contract")]
+    if _differ(answers, again):
+        problem = "The same seed gave different answers. Draw all randomness from the rng argument."
+        return [*findings, Finding(task, "is repeatable", problem)]
+    findings.append(Finding(task, "is repeatable"))
+    if with_other_rows:
+        pooled = _differ([rows[:1] for rows in answers], [rows[:1] for rows in with_other_rows])
+        problem = (
             "A row's forecast changed when only the query's other rows did. Statistics or "
             "refits that pool a query's contexts, or remember earlier queries, are not allowed."
         )
-    return [Finding(task, name, problem) for name, problem in problems.items()]
-
-
-def _forecasts(model: Any, task: str, thorough: bool) -> dict[str, Array]:
-    full, held_out = TASKS[task].load_data(0, "dev")
-    train, validation = (
-        Trajectories(part.values[:_RUNS, :_LENGTH], part.parameters[:_RUNS, :_LENGTH])
-        for part in (full, held_out)
-    )
-    model.fit(train, validation, generator("check", "fit"))
-    length = max(n for name, n in _FORECASTING.items() if TASKS[name].family == TASKS[task].family)
-
-    def answer(shift: int, sample: bool) -> Array:
-        """The first row is always the same one; `shift` picks the others."""
-        rows = np.arange(_ROWS)[:, None]
-        index = rows * (1 + shift) % _RUNS, _LENGTH + rows * (7 + 40 * shift) + np.arange(length)
-        context = Trajectories(held_out.values[index], held_out.parameters[index])
-        query = Query(context, context.parameters[:, :_STEPS], sample)
-        with seeded(1, threads=1):
-            return ask(model, query, generator("check", "forecast"))
-
-    kinds = {"best guess": False, "sample": True}
-    answers = {name: answer(0, sample) for name, sample in kinds.items()}
-    if not np.isfinite(answers["best guess"][:, 0]).any():
-        raise ModelError("Every forecast is NaN or infinite from its first step.")
-    if thorough:
-        answers |= {f"{name}, other rows": answer(1, sample) for name, sample in kinds.items()}
-    return answers
-
-
-def _thresholds(model: Any, task: str, method: str) -> dict[str, Array]:
-    data = TASKS[task].load_data(0, "dev")
-    given = next(iter(data.values())) if isinstance(data, dict) else data[0]
-    size = len(given.box) if isinstance(data, dict) else given.state.shape[1]
-    answer = getattr(model, method)(given, generator("check", "system"))
-    diagram = checked_diagram(answer, size, f"{type(model).__name__}.{method}")
-    return {"thresholds": np.array([[t.parameter, *t.state] for t in diagram.thresholds])}
+        findings.append(Finding(task, "treats rows independently", problem if pooled else ""))
+    return findings

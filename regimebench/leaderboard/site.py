@@ -1,6 +1,7 @@
 """A static site, built only from the Parquet file that it offers for download."""
 
 import logging
+import tempfile
 import warnings
 from collections.abc import Callable
 from importlib.resources import files
@@ -26,14 +27,27 @@ _log = logging.getLogger(__name__)
 
 def build_site(board: Leaderboard, folder: Path | str) -> Path:
     """Write the site, `leaderboard.parquet`, `tables/` and `figures/`; return the front page."""
-    source = board.write(folder, evidence=True)
-    site = _Site(Path(folder), source)
-    exports.export(site.board, folder)
-    with warnings.catch_warnings():
+    with tempfile.TemporaryDirectory() as name, warnings.catch_warnings():
         # A name in a script that the figures' font lacks is still whole in the tables.
         warnings.filterwarnings("ignore", "Glyph")
+        site = _Site(Path(name), board.write(name, evidence=True))
+        exports.export(site.board, name)
         site.write()
+        _replace_site(Path(name), Path(folder))
     return Path(folder) / "index.html"
+
+
+def _replace_site(built: Path, folder: Path) -> None:
+    """Copy the site over, and remove an earlier build's other files: they show what is left out."""
+    names = [str(path.relative_to(built)) for path in built.rglob("*") if path.is_file()]
+    manifest = folder / ".site-files"
+    earlier = set(manifest.read_text().splitlines()) if manifest.exists() else set()
+    for name in names:
+        write_file(folder / name, (built / name).read_bytes())
+    for name in earlier - set(names):
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            (folder / name).unlink(missing_ok=True)
+    write_file(manifest, "\n".join(sorted(names)).encode())
 
 
 class _Site:

@@ -75,6 +75,14 @@ def test_the_site_works_offline_on_a_phone_sorts_and_keeps_text_as_text(site, pa
     assert problems == []
 
 
+def test_a_rebuild_removes_the_pages_of_models_left_out_and_nothing_else(site, tmp_path):
+    shutil.copytree(site.parent, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "figures/mine.png").touch()
+    build_site(build_leaderboard(None, "continuation", "paper"), tmp_path)
+    assert not list(tmp_path.rglob("*lstm*"))
+    assert (tmp_path / "figures/mine.png").exists()
+
+
 def test_a_diverged_run_can_still_be_drawn(tmp_path):
     class Diverges:
         def fit(self, train, validation, rng):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _START, INTERVAL, _SAMPLES = 1000.0, 4.0, 1233
-_CONTEXT = 201
+CONTEXT = 201
 # Skill contexts end at the origins, and so hold none of the values that skill is scored on.
 _ORIGINS = np.array([201, 501, 801, 1101])
 _MEMBERS, _MEMBER_STEPS, _GUESS_STEPS = 8, 50, 96
@@ -158,14 +158,14 @@ class HolsteinTask(FrozenTask):
 
         def forecast(contexts: Array, steps: int, sample: bool, label: str) -> Array:
             _log.info("forecasting: %s", label)
-            rows = contexts.reshape(-1, _CONTEXT)
+            rows = contexts.reshape(-1, CONTEXT)
             parameters = self._parameters(couplings, len(rows) // len(couplings))
             query = Query(scalar_series(rows, parameters), held(parameters, steps), sample)
             answer = ask(model, query, generator(self.name, seed, label))
             return answer.reshape(*contexts.shape[:-1], steps)
 
-        rollouts = forecast(runs[..., :_CONTEXT], _SAMPLES - _CONTEXT, True, "climate")
-        contexts = _windows(runs, -_CONTEXT, _CONTEXT)
+        rollouts = forecast(runs[..., :CONTEXT], _SAMPLES - CONTEXT, True, "climate")
+        contexts = _windows(runs, -CONTEXT, CONTEXT)
         members = [forecast(contexts, _MEMBER_STEPS, True, f"member {k}") for k in range(_MEMBERS)]
         guesses = forecast(contexts, _GUESS_STEPS, False, "best guess")
         return self._outcome(split, rollouts, (np.stack(members, axis=1), guesses))
@@ -185,7 +185,7 @@ class HolsteinTask(FrozenTask):
         measurements: list[Measurement] = []
         failures, evidence = [], {}
         for k, runs in enumerate(self._scored_runs(self.arrays, split)):
-            coupling, truth = self._couplings(split)[k], runs[:, _CONTEXT:]
+            coupling, truth = self._couplings(split)[k], runs[:, CONTEXT:]
             case = f"coupling={coupling:g}" if self.test_coupling else ""
             measure = partial(Measurement, case=case)
             best = dict(zip(CLIMATE_METRICS, self.arrays[f"{split}/{k}/best"], strict=True))
@@ -215,7 +215,7 @@ class HolsteinTask(FrozenTask):
 
 def _anchors(runs: Array, pool: Array, rng: Generator) -> dict[str, Array]:
     """What independent true runs, `pool`, score against `runs`."""
-    truth, others = runs[:, _CONTEXT:], pool[:, _CONTEXT:]
+    truth, others = runs[:, CONTEXT:], pool[:, CONTEXT:]
     errors = [
         list(climate_errors(rng.choice(others, len(runs), replace=False), truth).values())
         for _ in range(_ANCHOR_DRAWS)
