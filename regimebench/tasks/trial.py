@@ -30,7 +30,7 @@ def try_model(
     """
     data = task.load_data(0, "dev")
     if "forecast" in task.methods:
-        return _forecasts(model, *data, _CONTEXTS[task.family], reseeded)
+        return _forecasts(model, data[0], data[1], _CONTEXTS[task.family], reseeded)
     given = next(iter(data.values())) if isinstance(data, dict) else data[0]
     size = len(given.box) if isinstance(data, dict) else given.state.shape[1]
     answer = getattr(model, task.methods[0])(given, generator("trial", "system"))
