@@ -104,13 +104,15 @@ class Entry:
         model = factory if is_class else factory(**chosen)
 
         identity, code, complete = self.source.code()
-        files = (*code, *_declared_files(model, list(code)))
+        declared = _declared_files(model, list(code))
+        # With their names, since checkpoints such as best.pt and last.pt can swap contents.
+        checkpoints = sorted((path.name, file_digest(path)) for path in declared)
         given = settings_text(self.settings)
         return factory, Description(
             name=self.source.name or type(model).__name__,
-            fingerprint=digest(identity, given, *sorted(map(file_digest, files))),
+            fingerprint=digest(identity, given, *sorted(map(file_digest, code)), *checkpoints),
             reusable=complete,
-            files=files,
+            files=(*code, *declared),
             attributes=frozenset(dir(model)),
             uses_equations=bool(getattr(model, "uses_equations", False)),
             pretrained=bool(getattr(model, "pretrained", False)),

@@ -60,6 +60,18 @@ def test_a_change_reruns_the_model_and_versions_are_never_averaged(project, eval
     assert len(load_results(superseded=True).query("metric == 'score'")) == 3
 
 
+def test_two_declared_checkpoints_that_swap_contents_are_a_change(project, evaluate):
+    model = project.model(
+        fit="self.spread = int(os.popen('cat w/best').read())", attributes="files = ['w']"
+    )
+    values = []
+    for best, last in ("1", "2"), ("2", "1"):
+        project.write("w/best", best)
+        project.write("w/last", last)
+        values.append(evaluate(model)["value"].item())
+    assert (project.fits, values[0] != values[1]) == (2, True)
+
+
 def test_going_back_to_earlier_code_makes_its_runs_current_again(project, evaluate):
     original = evaluate(project.model())["value"].item()
     evaluate(project.model(fit="self.spread = 2"))
