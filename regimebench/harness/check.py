@@ -39,10 +39,10 @@ def check(
     row without regard to the others.
     """
     entry, isolation = Entry(source_of(model), dict(settings or {})), Isolation(timeout=timeout)
-    patterns = [tasks] if isinstance(tasks, str) else tasks
+    patterns = planning.listed(tasks)
     if isinstance(entry.source, External) and entry.source.root:
         raise UsageError("A files: model cannot answer a check. Use run, with --split dev.")
-    planning.require_tasks([entry], patterns or [])
+    planning.require_tasks([entry], patterns)
     chosen = planning.choose_tasks(patterns or TRIAL_TASKS, None)
     plan = planning.plan(entry, planning.describe(entry, isolation), chosen, None)
     findings = []

@@ -1,9 +1,10 @@
 """From a request to a list of runs. Whatever is wrong with the request is refused here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from regimebench.baselines import BASELINES
 from regimebench.contract import UsageError
@@ -23,6 +24,13 @@ class Plan:
     entry: Entry
     description: Description
     tasks: Sequence[Task]
+
+
+def listed(given: Any) -> list[Any]:
+    """An argument that may be one thing, several, or left out."""
+    if isinstance(given, Iterable) and not isinstance(given, str) and not callable(given):
+        return list(given)
+    return [given] if given else []
 
 
 def choose_tasks(patterns: Sequence[str | Task], data: Path | str | None) -> list[Task]:

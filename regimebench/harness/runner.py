@@ -92,7 +92,9 @@ def evaluate(
     if in_process and (jobs > 1 or timeout or scheduler):
         raise UsageError("In-process runs cannot have jobs, a timeout or a scheduler.")
     isolation = None if in_process else Isolation(threads, timeout)
-    plans = _plans(_listed(model), _listed(tasks), settings or {}, name, data, isolation)
+    plans = _plans(
+        planning.listed(model), planning.listed(tasks), settings or {}, name, data, isolation
+    )
 
     with ExitStack() as stack:
         folder = Path(results or stack.enter_context(tempfile.TemporaryDirectory())).absolute()
@@ -111,10 +113,6 @@ def evaluate(
         batch = _Batch(folder, backend, display, keeps_logs=bool(results) and not in_process)
         batch.take_stock(plans, reuse=not (force or in_process))
         return batch.complete(runs, 0 if in_process else min(len(runs), 256) if scheduler else jobs)
-
-
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given] if given else []
 
 
 def _plans(

@@ -184,7 +184,7 @@ def load_evidence(
     matches = [
         table
         for _, table in _readable(Shelf(Path(results), model).folder, FILE_SCHEMA)
-        if [_head(table)[key] for key in ("task", "seed", "split")] == [task, seed, split]
+        if [table[key][0].as_py() for key in ("task", "seed", "split")] == [task, seed, split]
     ]
     if not matches:
         raise UsageError(f"{results} has no {split} run of {model!r} on {task!r} with seed {seed}.")

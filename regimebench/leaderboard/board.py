@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from regimebench.contract import UsageError, unknown
+from regimebench.harness.planning import listed
 from regimebench.harness.records import FILE_SCHEMA, SCHEMA
 from regimebench.harness.store import (
     RUN_KEY,
@@ -129,19 +130,15 @@ def build_leaderboard(
 
     if models:
         names = sorted(set(runs["model"]))
-        kept = {name for pattern in _listed(models) for name in _model_names(pattern, names)}
+        kept = {name for pattern in listed(models) for name in _model_names(pattern, names)}
         runs = runs[runs["model"].isin(kept)]
     if tasks:
         names = list(dict.fromkeys([*TASKS, *runs["task"]]))
-        kept = {name for pattern in _listed(tasks) for name in task_names(pattern, names)}
+        kept = {name for pattern in listed(tasks) for name in task_names(pattern, names)}
         runs = runs[runs["task"].isin(kept)]
     if runs.empty:
         raise UsageError("None of those models has a test run on any of those tasks.")
     return Leaderboard(runs.reset_index(drop=True), superseded, Path(results) if results else None)
-
-
-def _listed(patterns: str | Sequence[str]) -> Sequence[str]:
-    return [patterns] if isinstance(patterns, str) else patterns
 
 
 def _model_names(pattern: str, names: list[str]) -> list[str]:

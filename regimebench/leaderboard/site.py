@@ -3,7 +3,6 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -50,6 +49,11 @@ def _replace_site(built: Path, folder: Path) -> None:
     write_file(manifest, "\n".join(sorted(names)).encode())
 
 
+def _on(sheet: Sheet, runs: pd.DataFrame) -> pd.DataFrame:
+    """The rows that belong to a task's sheet."""
+    return runs[(runs[COLUMN] == list(sheet.column)).all(axis=1)]
+
+
 class _Site:
     def __init__(self, folder: Path, source: Path) -> None:
         self.folder = folder
@@ -82,8 +86,7 @@ class _Site:
             self.folder / name, self.templates.get_template(template).render(values).encode()
         )
 
-    def _figure(self, stem: str, draw: Callable[[], Figure], for_print: bool) -> dict[str, Any]:
-        figure = draw()
+    def _figure(self, stem: str, figure: Figure, for_print: bool) -> dict[str, Any]:
         for form in ["png", "pdf"][: 1 + for_print]:
             write_file(self.folder / "figures" / f"{stem}.{form}", figures.rendered(figure, form))
             figure.set_layout_engine("none")
@@ -103,20 +106,15 @@ class _Site:
             self._model_page(str(model), runs)
 
     def _task_page(self, sheet: Sheet) -> None:
-        runs = self.board.runs
-        ranked = runs[(runs[COLUMN] == list(sheet.column)).all(axis=1) & (runs["weight"] > 0)]
+        ranked = _on(sheet, self.board.runs).query("weight > 0")
         anchors = ranked.sort_values("reference", kind="stable").drop_duplicates(["metric", "case"])
-        here = self.scores[
-            (self.scores[COLUMN] == list(sheet.column)).all(axis=1) & ~self.scores["reference"]
-        ]
+        here = _on(sheet, self.scores).query("not reference")
         entries = here.groupby("model", as_index=False).agg(
             score=("value", "mean"), seconds=("seconds", "mean"), published=("published", "all")
         )
         stem, cost = exports.file_stem(sheet), None
         if entries["seconds"].notna().any():
-            cost = self._figure(
-                f"cost-{stem}", lambda: figures.cost_figure(entries), for_print=True
-            )
+            cost = self._figure(f"cost-{stem}", figures.cost_figure(entries), for_print=True)
         self._page(
             f"task-{stem}.html",
             "task.html",
@@ -129,7 +127,7 @@ class _Site:
         sections = []
         for sheet in self.tasks:
             for row in (row for row in sheet.rows if row.model == model):
-                here = runs[(runs[COLUMN] == list(sheet.column)).all(axis=1)].sort_values("seed")
+                here = _on(sheet, runs).sort_values("seed")
                 section = {"sheet": sheet, "runs": list(here.itertuples())}
                 sections.append(
                     section | {"figure": self._evidence_figure(model, sheet, not row.published)}
@@ -143,6 +141,6 @@ class _Site:
             return None
         _, truth = self.evidence.get(("truth", *sheet.column), (0, {}))
         stem = f"{unique_slug(model)}-{exports.file_stem(sheet)}"
-        return self._figure(stem, lambda: figures.evidence_figure(task, arrays, truth), own) | {
+        return self._figure(stem, figures.evidence_figure(task, arrays, truth), own) | {
             "seed": seed
         }

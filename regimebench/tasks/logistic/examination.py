@@ -143,11 +143,11 @@ class Examination:
             self._histograms(case, cell, mu)
             if cell.failure and np.isfinite(cell.mu):
                 self._failures[cell.failure].append(f"{cell.mu:.6g}")
+            ours = None if cell.failure else midpoint_quantiles(cell.exponents())
             for metric, distance_between in (
                 ("ftle_kolmogorov_smirnov", kolmogorov_smirnov_distance),
                 ("ftle_jensen_shannon", jensen_shannon_distance),
             ):
-                ours = None if cell.failure else midpoint_quantiles(cell.exponents())
                 self._add(
                     metric, 1.0 if ours is None else distance_between(ours, self.truth[mu]), case
                 )
