@@ -55,6 +55,10 @@ class UnitSystem:
         gram = slopes @ slopes.mT + 1e-14 * np.eye(values.shape[-1])
         return np.asarray(-(slopes.mT @ np.linalg.solve(gram, values[..., None]))[..., 0])
 
+    def tangent(self, z: Array) -> Array:
+        """A unit vector along the branch through one equilibrium."""
+        return np.asarray(np.linalg.svd(self.linearise(z)[1])[2][-1])
+
     def eigenvalues(self, z: Array) -> np.ndarray:
         """Those of ∂F/∂state, in descending order of their real parts."""
         jacobian = np.nan_to_num(self.system.jacobian(*self.physical(z)), posinf=0, neginf=0)
@@ -172,34 +176,18 @@ def _march(unit: UnitSystem, start: _Node) -> tuple[list[_Node], bool]:
 
 
 @dataclass(frozen=True)
-class _Curve:
-    """A traced branch. Position s runs from 0 to the last node's index."""
+class Curve:
+    """A traced branch, through `nodes [node, n + 1]` that are at most 0.05 apart.
+
+    Attributes:
+        at: Points and unit tangents at positions from 0 to the last node's index.
+        crossed: Whether another branch crosses this one, between each two nodes.
+    """
 
     unit: UnitSystem
     nodes: Array
-    tangents: Array
+    at: Callable[[Array | float], tuple[Array, Array]]
     crossed: np.ndarray
-
-    @classmethod
-    def through(cls, unit: UnitSystem, seed: Array) -> "_Curve":
-        direction = np.linalg.svd(unit.linearise(seed)[1])[2][-1]
-        z, tangent, orientation = _correct(unit, seed, direction)
-        nodes, closed = _march(unit, (z, tangent, orientation))
-        if not closed:
-            behind, _ = _march(unit, (z, -tangent, -orientation))
-            nodes = [(z, -tangent, -sign) for z, tangent, sign in behind[:0:-1]] + nodes
-        points, tangents, orientations = map(np.array, zip(*nodes, strict=True))
-        return cls(unit, points, tangents, np.diff(orientations) != 0)
-
-    def at(self, s: Array | float) -> tuple[Array, Array]:
-        """Points and tangents, corrected from a cubic through the neighbouring nodes."""
-        k = np.minimum(np.asarray(s).astype(int), len(self.nodes) - 2)
-        u = np.asarray(s - k)[..., None]
-        chord = self.nodes[k + 1] - self.nodes[k]
-        length = np.linalg.norm(chord, axis=-1, keepdims=True)
-        first, second = self.tangents[k] * length - chord, self.tangents[k + 1] * length - chord
-        guess = self.nodes[k] + u * chord + u * (1 - u) * ((1 - u) * first - u * second)
-        return _correct(self.unit, guess, chord / length)[:2]
 
     @property
     def subdivisions(self) -> int:
@@ -236,6 +224,28 @@ class _Curve:
         }
 
 
+def _newton_curve(unit: UnitSystem, seed: Array) -> Curve:
+    """The branch through an equilibrium, by predicting along its tangent and correcting."""
+    z, tangent, orientation = _correct(unit, seed, unit.tangent(seed))
+    nodes, closed = _march(unit, (z, tangent, orientation))
+    if not closed:
+        behind, _ = _march(unit, (z, -tangent, -orientation))
+        nodes = [(z, -tangent, -sign) for z, tangent, sign in behind[:0:-1]] + nodes
+    points, tangents, orientations = map(np.array, zip(*nodes, strict=True))
+
+    def at(s: Array | float) -> tuple[Array, Array]:
+        """Corrected from a cubic through the neighbouring nodes."""
+        k = np.minimum(np.asarray(s).astype(int), len(points) - 2)
+        u = np.asarray(s - k)[..., None]
+        chord = points[k + 1] - points[k]
+        length = np.linalg.norm(chord, axis=-1, keepdims=True)
+        first, second = tangents[k] * length - chord, tangents[k + 1] * length - chord
+        guess = points[k] + u * chord + u * (1 - u) * ((1 - u) * first - u * second)
+        return _correct(unit, guess, chord / length)[:2]
+
+    return Curve(unit, points, at, np.diff(orientations) != 0)
+
+
 def _seeds(unit: UnitSystem, count: int, rng: Generator) -> Array:
     """Equilibria reached from random points, by damped Gauss–Newton steps within the box."""
     z, found = rng.random((count, len(unit.low))), []
@@ -251,11 +261,17 @@ def _seeds(unit: UnitSystem, count: int, rng: Generator) -> Array:
     return np.compress(np.abs(unit.linearise(seeds)[0]).max(axis=1) < 1e-7, seeds, axis=0)
 
 
-def trace_diagram(system: System, rng: Generator, starts: int = 256) -> Diagram:
+def trace_diagram(
+    system: System,
+    rng: Generator,
+    starts: int = 256,
+    follow: Callable[[UnitSystem, Array], Curve] = _newton_curve,
+) -> Diagram:
     """Every branch that one of `starts` random points leads to, with its bifurcations.
 
     The kinds are `"fold"`, `"hopf"` and, where branches cross, `"branch_point"`. Two bifurcations
     of a kind that lie within 0.3% of the box of each other along a branch can be missed.
+    `follow` traces the branch through an equilibrium.
     """
     unit = UnitSystem(system)
     found: dict[str, list[Array]] = {"branch_point": [], "fold": [], "hopf": []}
@@ -263,7 +279,7 @@ def trace_diagram(system: System, rng: Generator, starts: int = 256) -> Diagram:
     with np.errstate(all="ignore"):
         seeds = _seeds(unit, starts, rng)
         while len(seeds):
-            curve, seeds = _Curve.through(unit, seeds[0]), seeds[1:]
+            curve, seeds = follow(unit, seeds[0]), seeds[1:]
             if len(curve.nodes) < 2:
                 continue
             seeds = seeds[~curve.covers(seeds)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from regimebench.baselines.neural_surrogate import NeuralSurrogate
 from regimebench.baselines.optimizers import adam, levenberg_marquardt
+from regimebench.baselines.separable_surrogate import SeparableSurrogate
 from regimebench.baselines.surrogate import folds_only
 from regimebench.baselines.tanh_network import TanhNetwork
 from regimebench.continuation import UnitSystem, hopf_points, inside, stretches, zeros
@@ -59,7 +59,7 @@ class Einn:
 
     Folds are the learned parameter's extrema, never polished by Newton's method. It follows
     one branch, and only where that is a graph over the lead coordinate. If the system names no
-    lead or no interval, short fits choose them. Given samples, it runs on a neural fit of them.
+    lead or no interval, short fits choose them. Given samples, it runs on a separable fit of them.
 
     Attributes:
         nodes: Points at which the residual is taken.
@@ -92,8 +92,8 @@ class Einn:
             require_count(name, getattr(self, name))
 
     def infer_thresholds(self, samples: Samples, rng: Generator) -> Diagram:
-        preset = NeuralSurrogate.presets["equilibrium-noisy"] if samples.noise else {}
-        surrogate = NeuralSurrogate(**preset)
+        preset = SeparableSurrogate.presets["equilibrium-noisy"] if samples.noise else {}
+        surrogate = SeparableSurrogate(**preset)
         return folds_only(self.find_thresholds(surrogate.surrogate(samples, rng), rng))
 
     def find_thresholds(self, system: System, rng: Generator) -> Diagram:
@@ -152,14 +152,23 @@ class Einn:
         def residuals(weights: Array) -> Array:
             return unit.residual(graph.points(s, network(weights, inputs))).ravel()
 
-        def linearise(weights: Array) -> tuple[Array, Array]:
+        def forward(weights: Array) -> tuple[list[Array], Array, Array]:
+            """The activations, F, and its derivatives by the network's outputs."""
             values = network.activations(weights, inputs)
             z = graph.points(s, values[-1])
-            seeds = unit.slopes(z)[..., others] * output_map[1]
-            return unit.residual(z).ravel(), network.weight_jacobian(weights, values, seeds)
+            return values, unit.residual(z), unit.slopes(z)[..., others] * output_map[1]
+
+        def linearise(weights: Array) -> tuple[Array, Array]:
+            values, errors, seeds = forward(weights)
+            return errors.ravel(), network.weight_jacobian(weights, values, seeds)
+
+        def objective(weights: Array) -> tuple[float, Array]:
+            values, errors, seeds = forward(weights)
+            pull = (errors[:, None] @ seeds)[:, 0] * (2 / errors.size)
+            return np.vdot(errors, errors) / errors.size, network.gradient(weights, values, pull)
 
         if self.optimizer == "adam":
-            weights = adam(linearise, weights, iterations, self.target_loss, self.learning_rate)
+            weights = adam(objective, weights, iterations, self.target_loss, self.learning_rate)
         else:
             weights = levenberg_marquardt(
                 residuals, linearise, weights, iterations, self.target_loss

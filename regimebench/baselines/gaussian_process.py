@@ -8,13 +8,12 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from regimebench.baselines.surrogate import centred_points, folds_only, surrogate_system
-from regimebench.continuation import trace_diagram
-from regimebench.contract import Array, Diagram, Samples
+from regimebench.baselines.surrogate import Surrogate, centred_points, surrogate_system
+from regimebench.contract import Array, Samples, System
 
 
 @dataclass(kw_only=True)
-class GaussianProcess:
+class GaussianProcess(Surrogate):
     """A squared-exponential kernel with one length for each coordinate, shared by F's components.
 
     The lengths and the amplitude maximise the marginal likelihood.
@@ -28,7 +27,7 @@ class GaussianProcess:
     jitter: float = 1e-10
     misfit: float = 1e-3
 
-    def infer_thresholds(self, samples: Samples, rng: Generator) -> Diagram:
+    def surrogate(self, samples: Samples, rng: Generator) -> System:
         x, y = centred_points(samples), samples.residual
         gaps = (x.T[:, :, None] - x.T[:, None]) ** 2
         variance = samples.noise**2 + (self.misfit * np.sum(y * y, axis=1)) ** 2
@@ -60,5 +59,4 @@ class GaussianProcess:
             pulls = kernel(points)[..., None] * (x - points[:, None]) / lengths**2
             return np.asarray(weights.T @ pulls)
 
-        system = surrogate_system(y.shape[1], lambda points: kernel(points) @ weights, slopes)
-        return folds_only(trace_diagram(system, rng, starts=64))
+        return surrogate_system(y.shape[1], lambda points: kernel(points) @ weights, slopes)

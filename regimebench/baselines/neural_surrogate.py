@@ -7,14 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from regimebench.baselines.optimizers import levenberg_marquardt
-from regimebench.baselines.surrogate import centred_points, folds_only, surrogate_system
+from regimebench.baselines.surrogate import Surrogate, centred_points, surrogate_system, trust
 from regimebench.baselines.tanh_network import TanhNetwork
-from regimebench.continuation import trace_diagram
-from regimebench.contract import Array, Diagram, Samples, System
+from regimebench.contract import Array, Samples, System
 
 
 @dataclass(kw_only=True)
-class NeuralSurrogate:
+class NeuralSurrogate(Surrogate):
     """The mean of `members` tanh networks, each fitted to F by Levenberg–Marquardt.
 
     Attributes:
@@ -35,14 +34,13 @@ class NeuralSurrogate:
     }
 
     def surrogate(self, samples: Samples, rng: Generator) -> System:
-        """The fitted F, as a system on the unit box."""
         x, size = centred_points(samples), samples.state.shape[1]
         network = TanhNetwork((size + 1, *[self.width] * self.layers, size))
-        trust = 1 / np.hypot(1, np.linalg.norm(samples.residual, axis=1, keepdims=True) / self.knee)
-        seeds = trust[..., None] * np.eye(size)
+        trusted = trust(samples, self.knee)
+        seeds = trusted[..., None] * np.eye(size)
 
         def errors(outputs: Array) -> Array:
-            return np.ravel(trust * (outputs - samples.residual))
+            return np.ravel(trusted * (outputs - samples.residual))
 
         def linearise(weights: Array) -> tuple[Array, Array]:
             values = network.activations(weights, x)
@@ -63,6 +61,3 @@ class NeuralSurrogate:
             lambda points: np.mean([network(w, points) for w in ensemble], axis=0),
             lambda points: np.mean([network.input_jacobian(w, points) for w in ensemble], axis=0),
         )
-
-    def infer_thresholds(self, samples: Samples, rng: Generator) -> Diagram:
-        return folds_only(trace_diagram(self.surrogate(samples, rng), rng, starts=64))

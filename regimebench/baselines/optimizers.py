@@ -66,18 +66,21 @@ def _solve(jacobian: Array, factor: tuple[Array, bool], right: Array) -> Array:
 
 
 def adam(
-    linearise: Linearisation, weights: Array, iterations: int, target: float, rate: float
+    objective: Callable[[Array], tuple[float, Array]],
+    weights: Array,
+    iterations: int,
+    target: float,
+    rate: float,
 ) -> Array:
-    """Full-batch Adam on the mean squared residual. Returns the best weights that it met."""
+    """Full-batch Adam on a loss and its gradient. Returns the best weights that it met."""
     mean, square = np.zeros((2, len(weights)))
     lowest, best = np.inf, weights
     for step in range(1, iterations + 2):
-        errors, jacobian = linearise(weights)
-        if (loss := float(errors @ errors) / len(errors)) < lowest:
+        loss, gradient = objective(weights)
+        if loss < lowest:
             lowest, best = loss, weights
         if not loss > target:
             break
-        gradient = errors @ jacobian * (2 / len(errors))
         mean += 0.1 * (gradient - mean)
         square += 0.001 * (gradient * gradient - square)
         spread = np.sqrt(square / (1 - 0.999**step)) + 1e-8

@@ -18,7 +18,8 @@ _BLOCK_EXAMPLES = 8192
 class Reservoir(Autoregressive):
     """r ← (1 − α) r + α tanh(A r + W_in u + k_b W_b (ε − ε_b)), with a linear readout of r.
 
-    The defaults are the reservoir paper's, for the logistic map. It gives no ridge or washout.
+    The defaults, and the recipe `paper`, are the reservoir paper's for the logistic map. It gives
+    no ridge or washout.
 
     Attributes:
         units: m.
@@ -60,6 +61,15 @@ class Reservoir(Autoregressive):
             "ridge": 1e-5,
         },
         "holstein-transfer": {"parameter_scale": 0.1},
+        # With little memory and a gentle tanh, the readout is nearly linear in the parameter.
+        "logistic-clean": {
+            "units": 100,
+            "leak_rate": 1.0,
+            "input_scale": 1.0,
+            "parameter_scale": 0.3,
+            "spectral_radius": 0.1,
+            "ridge": 1e-16,
+        },
         "logistic-noisy": {
             "units": 100,
             "leak_rate": 1.0,
@@ -76,6 +86,19 @@ class Reservoir(Autoregressive):
             "spectral_radius": 0.05,
             "ridge": 1e-8,
         },
+    }
+    recipes = {
+        "paper": {
+            "units": units,
+            "leak_rate": leak_rate,
+            "input_scale": input_scale,
+            "parameter_scale": parameter_scale,
+            "parameter_offset": parameter_offset,
+            "spectral_radius": spectral_radius,
+            "signed": signed,
+            "increments": increments,
+            "ridge": ridge,
+        }
     }
 
     def fit(self, train: Trajectories, validation: Trajectories, rng: Generator) -> None:

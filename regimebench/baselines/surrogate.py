@@ -1,10 +1,30 @@
 """What the methods that fit F to samples share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
+from numpy.random import Generator
 
+from regimebench.continuation import trace_diagram
 from regimebench.contract import Array, Branch, Diagram, Samples, System
+
+
+class Surrogate(ABC):
+    """Fits F to the samples, and finds the fit's folds by continuation."""
+
+    @abstractmethod
+    def surrogate(self, samples: Samples, rng: Generator) -> System:
+        """The fitted F, as a system on the unit box."""
+
+    def infer_thresholds(self, samples: Samples, rng: Generator) -> Diagram:
+        return folds_only(trace_diagram(self.surrogate(samples, rng), rng, starts=64))
+
+
+def trust(samples: Samples, knee: float) -> Array:
+    """A weight for each sample's error, `[sample, 1]`, that falls where |F| is above `knee`."""
+    sizes: Array = np.linalg.norm(samples.residual, axis=1, keepdims=True)
+    return np.asarray(1 / np.hypot(1, sizes / knee))
 
 
 def centred_points(samples: Samples) -> Array:

@@ -49,13 +49,23 @@ class TanhNetwork:
         first, *rest = self._layers(weights)
         slopes = [seeds]
         for layer, value in zip(rest[::-1], values[-2:0:-1], strict=True):
-            slopes.append(np.dot(slopes[-1], layer[:-1].T) * (1 - value * value)[:, None])
+            back = slopes[-1].reshape(-1, layer.shape[1]) @ layer[:-1].T
+            slopes.append(back.reshape(*seeds.shape[:2], -1) * (1 - value * value)[:, None])
         return [slopes[-1] @ first[:-1].T, *slopes[::-1]]
 
     def input_jacobian(self, weights: Array, x: Array) -> Array:
         """∂output/∂input, `[point, output, input]`."""
         seeds = np.tile(np.eye(self.sizes[-1]), (len(x), 1, 1))
         return self._backward(weights, self.activations(weights, x), seeds)[0]
+
+    def gradient(self, weights: Array, values: list[Array], seeds: Array) -> Array:
+        """∂Σ(seeds · output)/∂weights at these activations, from `seeds [point, output]`."""
+        blocks = []
+        for value, slope in zip(
+            values, self._backward(weights, values, seeds[:, None])[1:], strict=False
+        ):
+            blocks += [(value.T @ slope[:, 0]).ravel(), slope.sum(axis=(0, 1))]
+        return np.concatenate(blocks)
 
     def weight_jacobian(self, weights: Array, values: list[Array], seeds: Array) -> Array:
         """∂(seeds · output)/∂weights at these activations, `[point · m, weight]`."""
