@@ -13,8 +13,10 @@ FORECASTERS = {
     "Parroting": {},
     "Autoregression": {},
     "Polynomial": {},
+    "LatentMap": {},
     "Reservoir": {},
     "Lstm": {"steps": 30},
+    "LstmEnsemble": {"steps": 30},
     "Transformer": {"steps": 30},
     "CausalTransformer": {"steps": 30},
 }
@@ -45,7 +47,7 @@ def forecasting(name, rows):
 
 
 def finding(name, system):
-    model = baselines.Einn(iterations=30) if name == "Einn" else baselines.Continuation()
+    model = getattr(baselines, name)(**{"iterations": 30} if name == "Einn" else {})
     systems = load_data("equilibrium-paper") | load_data("equilibrium-catalogue")
     threadpool_limits(1)
     return partial(model.find_thresholds, systems[system], rng())
@@ -70,7 +72,10 @@ class Forecast(
 
 class Find(
     measured(
-        finding, ["Continuation", "Einn"], ["may", "bratu_32"], param_names=["baseline", "system"]
+        finding,
+        ["Continuation", "Einn", "ArclengthEinn"],
+        ["may", "bratu_32"],
+        param_names=["baseline", "system"],
     )
 ):
     pass
@@ -79,7 +84,7 @@ class Find(
 class Infer(
     measured(
         inferring,
-        ["GaussianProcess", "NeuralSurrogate", "Einn"],
+        ["GaussianProcess", "NeuralSurrogate", "SeparableSurrogate", "Einn"],
         ["equilibrium-sparse", "equilibrium-noisy"],
         param_names=["baseline", "task"],
     )
@@ -93,6 +98,8 @@ class Errors:
     params = [
         "polynomial logistic-noisy ftle_3.88",
         "reservoir logistic-warped ftle_3.88",
+        "latent-map logistic-noisy ftle_3.88",
+        "separable-surrogate equilibrium-sparse threshold_error",
         "einn equilibrium-paper threshold_error",
         "continuation equilibrium-catalogue threshold_error",
         "gaussian-process equilibrium-noisy threshold_error",

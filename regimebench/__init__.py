@@ -25,8 +25,12 @@ if TYPE_CHECKING:
     from regimebench.harness.check import check
     from regimebench.harness.runner import evaluate
     from regimebench.harness.store import load_evidence, load_results
-    from regimebench.leaderboard.board import build_leaderboard, published_results
+    from regimebench.leaderboard.board import build_leaderboard
     from regimebench.leaderboard.comparison import compare
+    from regimebench.leaderboard.published import published_results
+    from regimebench.leaderboard.submissions import submit
+    from regimebench.leaderboard.verification import verify
+    from regimebench.papers.report import reproduce
     from regimebench.tasks import generate, load_data
 
 __version__ = "0.1.0"
@@ -42,7 +46,10 @@ _FUNCTIONS = {
     "load_data": "tasks",
     "load_evidence": "harness.store",
     "load_results": "harness.store",
-    "published_results": "leaderboard.board",
+    "published_results": "leaderboard.published",
+    "reproduce": "papers.report",
+    "submit": "leaderboard.submissions",
+    "verify": "leaderboard.verification",
 }
 
 __all__ = [
@@ -71,7 +78,10 @@ __all__ = [
     "load_results",
     "metrics",
     "published_results",
+    "reproduce",
+    "submit",
     "tasks",
+    "verify",
 ]
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 from regimebench.contract import UsageError
 
@@ -54,6 +55,10 @@ def _settings(pairs: list[str] | None) -> dict[str, Any]:
     return settings
 
 
+def _mark(failed: bool) -> Text:
+    return Text("FAIL ", "bold red") if failed else Text("ok   ", "green")
+
+
 @app.command("list")
 def list_everything() -> None:
     """Show the tasks and the baselines."""
@@ -90,7 +95,7 @@ def check(
 
     findings = check(model, _settings(settings), tasks, timeout)
     for finding in findings:
-        mark = plain("FAIL ", "bold red") if finding.problem else plain("ok   ", "green")
+        mark = _mark(bool(finding.problem))
         detail = f"\n     {finding.problem}" if finding.problem else ""
         Console(soft_wrap=True).print(mark + plain(f"{finding.task}: {finding.check}{detail}"))
     if any(finding.problem for finding in findings):
@@ -166,12 +171,15 @@ def leaderboard(
         Path | None,
         typer.Option(metavar="DIR", help="Also build the site, LaTeX and figures, here."),
     ] = None,
+    submissions: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also rank the files that submit wrote.")
+    ] = None,
 ) -> None:
     """Rank your runs beside the published baselines, and write leaderboard.parquet."""
     from regimebench.leaderboard.board import build_leaderboard
     from regimebench.leaderboard.terminal import render
 
-    board = build_leaderboard(_own_results(results), models or (), tasks or ())
+    board = build_leaderboard(_own_results(results), models or (), tasks or (), submissions)
     console = Console()
     console.print(*render(board, console.width, everything=bool(tasks or models)), sep="\n")
     if out:
@@ -201,6 +209,76 @@ def compare(
         numbers = f"{row.first:.1f} - {row.second:.1f} = {row.difference:+.1f}"
         margin = f" ±{row.margin:.1f}".removesuffix(" ±nan")
         console.print(plain(f"{row.on}: {numbers}{margin}, {row.verdict}"))
+
+
+@app.command()
+def reproduce(
+    paper: Annotated[
+        str | None, typer.Argument(help="reservoir, einn or transformer; by default all three.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("reproduced"),
+    seed: Annotated[int, typer.Option(help="As in run.")] = 0,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Small models and samples: a preview, not a result.")
+    ] = False,
+) -> None:
+    """Redraw a paper's figures from fresh runs, and set its numbers beside ours."""
+    from regimebench.harness.progress import showing_progress
+    from regimebench.papers import report
+
+    for name in report.chosen(paper):
+        with showing_progress(f"Reproducing the {name} paper"):
+            numbers = report.reproduce(name, out, seed, quick)
+        Console().print(report.terminal_table(numbers))
+        typer.echo(f"Wrote the figures and the report: {(out / name / 'index.html').absolute()}")
+
+
+@app.command()
+def submit(
+    name: Annotated[str, typer.Argument(help="A name on your leaderboard.")],
+    results: Annotated[Path, typer.Option(metavar="DIR", help="Where its runs are.")] = _RESULTS,
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A .parquet file, or a folder for it.")
+    ] = Path("submissions"),
+    model: Annotated[
+        str | None, typer.Option(help="How to run it again; by default as you ran it.")
+    ] = None,
+    authors: Annotated[str, typer.Option(help="Shown on its page.")] = "",
+    url: Annotated[str, typer.Option(help="Its code or its paper.")] = "",
+    description: Annotated[str, typer.Option(help="A sentence or two on the method.")] = "",
+) -> None:
+    """Write one file with a model's results, to send in. The file is then verified."""
+    from regimebench.leaderboard.submissions import submit
+
+    path = submit(
+        name, results, out, model=model, authors=authors, url=url, description=description
+    ).path
+    typer.echo(f"Wrote {path}")
+    verify([path])
+
+
+@app.command()
+def verify(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="What submit wrote.")],
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Also run the model again. That executes its code.")
+    ] = False,
+    model: Annotated[
+        str | None, typer.Option(help="What to rerun, in place of what the file names.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(help="Runs at a time.")] = 1,
+) -> None:
+    """Check a submission's schema, fingerprints, completeness and points."""
+    from regimebench.harness.progress import plain
+    from regimebench.leaderboard.verification import verify
+
+    verdicts = []
+    for file in files:
+        verdicts.append(verdict := verify(file, rerun, model, jobs))
+        lines = "".join(f"\n     {line}" for line in verdict.problems + verdict.notes)
+        Console(soft_wrap=True).print(_mark(bool(verdict.problems)) + plain(f"{file}{lines}"))
+    if any(verdict.problems for verdict in verdicts):
+        raise typer.Exit(_FAILED)
 
 
 @app.command()

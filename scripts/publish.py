@@ -3,39 +3,30 @@
 import os
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import pandas as pd
 
 import regimebench
 from regimebench.baselines import BASELINES
-from regimebench.harness.store import RUN_KEY
-from regimebench.leaderboard.board import PUBLISHED
+from regimebench.harness.store import bundle
+from regimebench.leaderboard.published import PUBLISHED
 from regimebench.tasks.array_tables import write_parquet
 
-RESULTS = Path("published-runs")
-PAPER_BASELINES = ["reservoir", "einn", "transformer", "lstm"]
+RESULTS, SEEDS = Path("published-runs"), 5
 
-# Models, tasks, seeds and settings.
+# Models, tasks and settings: every baseline, and then the papers' own recipes.
 ENTRIES = [
-    (["truth", *BASELINES], "all", 1, {}),
-    (["lstm", "transformer"], "holstein-quench", 1, {"deterministic": True}),
-    (["einn"], "equilibrium-paper", 1, {"recipe": "paper"}),
-    (PAPER_BASELINES, "paper", 5, {}),
+    (["truth", *BASELINES], "all", {}),
+    (["reservoir"], "logistic-clean", {"recipe": "paper"}),
+    (["einn"], "equilibrium-paper", {"recipe": "paper"}),
+    (["lstm", "transformer"], "holstein-quench", {"deterministic": True}),
 ]
 
 if __name__ == "__main__":
-    wanted = set()
-    for models, tasks, seeds, settings in ENTRIES:
-        runs = regimebench.evaluate(
-            models, tasks, seeds, settings, results=RESULTS, jobs=os.cpu_count()
-        )
-        if (runs["status"] != "ok").any():
-            raise SystemExit("A run failed, so nothing was published.")
-        wanted |= set(runs[[*RUN_KEY, "model_fingerprint"]].itertuples(index=False, name=None))
-    tables = [
-        table.replace_schema_metadata()
-        for table in map(pq.read_table, sorted(RESULTS.glob("runs/*/*.parquet")))
-        if tuple(table[name][0].as_py() for name in [*RUN_KEY, "model_fingerprint"]) in wanted
-    ]
-    write_parquet(pa.concat_tables(tables), PUBLISHED)
-    print(f"Wrote {len(tables)} runs to {PUBLISHED}")
+    runs = pd.concat(
+        regimebench.evaluate(models, tasks, SEEDS, settings, results=RESULTS, jobs=os.cpu_count())
+        for models, tasks, settings in ENTRIES
+    )
+    if (runs["status"] != "ok").any():
+        raise SystemExit("A run failed, so nothing was published.")
+    write_parquet(bundle(runs, RESULTS), PUBLISHED)
+    print(f"Wrote {(runs['metric'] == 'score').sum()} runs to {PUBLISHED}")

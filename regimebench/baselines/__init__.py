@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from regimebench.baselines.gaussian_process import GaussianProcess as GaussianProcess
     from regimebench.baselines.latent_map import LatentMap as LatentMap
     from regimebench.baselines.lstm import Lstm as Lstm
+    from regimebench.baselines.lstm_ensemble import LstmEnsemble as LstmEnsemble
     from regimebench.baselines.neural_surrogate import NeuralSurrogate as NeuralSurrogate
     from regimebench.baselines.parroting import Parroting as Parroting
     from regimebench.baselines.persistence import Persistence as Persistence
@@ -33,6 +34,7 @@ BASELINES = {
     "einn": Baseline("Equilibrium-informed neural network (paper)"),
     "transformer": Baseline("Self-attention over a window (paper)", needs_torch=True),
     "lstm": Baseline("Long short-term memory network", needs_torch=True),
+    "lstm-ensemble": Baseline("Three briefly trained LSTMs, averaged", needs_torch=True),
     "causal-transformer": Baseline("Decoder with cached keys and values", needs_torch=True),
     "latent-map": Baseline("A simple map in learned coordinates, fitted through the noise"),
     "polynomial": Baseline("Next-generation reservoir: a polynomial of delays"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from regimebench.contract import UsageError, unknown
-from regimebench.harness.fingerprints import digest, file_digest, steady_digest
+from regimebench.harness.fingerprints import digest, file_digest, is_own, steady_digest
 from regimebench.harness.sources import Factory, Source
 
 Settings = Mapping[str, Any]
@@ -77,6 +77,11 @@ class Entry:
     source: Source
     settings: Settings
 
+    @property
+    def request(self) -> str:
+        """What it takes to run it again, as JSON."""
+        return settings_text({"model": self.source.text, "settings": self.settings})
+
     def describe(self) -> Description:
         """Load the model and look at it."""
         return self.load()[1]
@@ -105,12 +110,13 @@ class Entry:
 
         identity, code, complete = self.source.code()
         declared = _declared_files(model, list(code))
-        # With their names, since checkpoints such as best.pt and last.pt can swap contents.
-        checkpoints = sorted((path.name, file_digest(path)) for path in declared)
+        installed = sorted(file_digest(path) for path in code if not is_own(path))
+        # With their names, since a user's files, such as best.pt and last.pt, can swap contents.
+        own = sorted((path.name, file_digest(path)) for path in (*filter(is_own, code), *declared))
         given = settings_text(self.settings)
         return factory, Description(
             name=self.source.name or type(model).__name__,
-            fingerprint=digest(identity, given, *sorted(map(file_digest, code)), *checkpoints),
+            fingerprint=digest(identity, given, *installed, *own),
             reusable=complete,
             files=(*code, *declared),
             attributes=frozenset(dir(model)),

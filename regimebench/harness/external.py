@@ -37,6 +37,10 @@ class External:
             raise UsageError(f"The program {program!r} was not found, or is not executable.")
         return cls(shlex.join([Path(program).name, *arguments]), (program, *arguments))
 
+    @property
+    def text(self) -> str:
+        return f"exec:{shlex.join(self.command)}" if self.command else ""
+
     def load(self) -> Callable[..., Any]:
         from regimebench.harness.exchange import Exchange
 

@@ -214,6 +214,7 @@ class _Batch:
         # If the code was edited since the plan was made, the run belongs to the new version.
         description = report.description or plan.description
         table = to_table(plan.name, job, description, report)
+        table = table.replace_schema_metadata({"request": plan.entry.request})
         stored = shelf.put(table, report.reads if description.reusable else None)
         for name, content in report.saved.items():
             write_file(stored.with_suffix(".saved") / name, content)

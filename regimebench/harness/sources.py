@@ -1,6 +1,7 @@
 """Where a model comes from: a module, a file, a live object or another program."""
 
 import importlib.util
+import os
 import sys
 import uuid
 from collections.abc import Callable, Iterable
@@ -30,6 +31,10 @@ class Source(Protocol):
     def name(self) -> str:
         """The default name, or "" if only the model itself can tell."""
 
+    @property
+    def text(self) -> str:
+        """The MODEL string for it, or "" if there is none. It names no folder above this one."""
+
     def load(self) -> Factory:
         """Import the model. This runs the user's code."""
 
@@ -48,6 +53,14 @@ class Imported:
     module: str
     attribute: str
     file: Path | None = None
+
+    @property
+    def text(self) -> str:
+        if not self.file:
+            built_in = self.module.startswith("regimebench.")
+            return self.name if built_in else f"{self.module}:{self.attribute}"
+        file = Path(os.path.relpath(self.file))
+        return f"{file.name if '..' in file.parts else file.as_posix()}:{self.attribute}"
 
     def load(self) -> Factory:
         if self.name in BASELINES and BASELINES[self.name].needs_torch:
@@ -118,6 +131,10 @@ class Live:
                 ) from error
             digest = uuid.uuid4().hex
         return cls(name, factory, digest, tuple(files), importable)
+
+    @property
+    def text(self) -> str:
+        return f"{self.factory.__module__}:{self.name}" if self.importable else ""
 
     def load(self) -> Factory:
         return self.factory

@@ -1,10 +1,11 @@
 """The results folder: one Parquet file a run, under `runs/<model>/`."""
 
 import json
+import math
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -19,7 +20,7 @@ import pyarrow.parquet as pq
 from regimebench.contract import Array, UsageError
 from regimebench.harness.fingerprints import digest, file_digest
 from regimebench.harness.records import FILE_SCHEMA, FORMAT_VERSION, SCHEMA
-from regimebench.tasks.array_tables import unpack, write_parquet
+from regimebench.tasks.array_tables import pack, unpack, write_parquet
 
 # Besides the model's version, these say which run a row belongs to.
 RUN_KEY = ["model", "task", "task_fingerprint", "split", "seed"]
@@ -35,10 +36,12 @@ def unique_slug(text: str) -> str:
     return f"{slug(text)}-{digest(text)[:6]}"
 
 
-def _read(path: Path, schema: pa.Schema) -> pa.Table | None:
-    """A result file with the columns of `schema`, or None if it is damaged."""
+def read_file(path: Path, schema: pa.Schema, max_rows: float = math.inf) -> pa.Table | None:
+    """A result file with the columns of `schema`, or None if it is damaged or too long."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            if file.metadata.num_rows > max_rows:
+                return None
             table = file.read(schema.names, use_threads=False)
         newer = table["format_version"][0].as_py() > FORMAT_VERSION
     except (pa.ArrowException, OSError, LookupError, TypeError, ValueError):
@@ -57,7 +60,7 @@ def _readable(folder: Path, schema: pa.Schema) -> Iterator[tuple[Path, pa.Table]
         if name.endswith(".parquet") and not name.startswith(".")
     )
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        tables = list(pool.map(partial(_read, schema=schema), paths))
+        tables = list(pool.map(partial(read_file, schema=schema), paths))
     for path, table in zip(paths, tables, strict=True):
         if table is None:
             warnings.warn(f"Skipped {path}: it is damaged, or is not a result file.", stacklevel=2)
@@ -95,7 +98,8 @@ class Shelf:
         """Store a run. `reads` has the digests of the files it read; None means never reuse it."""
         head = _head(table)
         path = self.path(*(head[name] for name in [*RUN_KEY[1:], "model_fingerprint"]))
-        write_parquet(table.replace_schema_metadata({"reads": json.dumps(reads)}), path)
+        metadata = (table.schema.metadata or {}) | {b"reads": json.dumps(reads)}
+        write_parquet(table.replace_schema_metadata(metadata), path)
         return path
 
     def reusable(self, version: str) -> dict[Path, pa.Table]:
@@ -150,7 +154,7 @@ def load_results(results: Path | str = "results", superseded: bool = False) -> p
             differ in `model_fingerprint`.
     """
     if Path(results).is_file():
-        if (table := _read(Path(results), SCHEMA)) is None:
+        if (table := read_file(Path(results), SCHEMA)) is None:
             raise UsageError(f"{results} is damaged, or is not a result file.")
         return to_frame([table])
     frame = to_frame(table for _, table in _readable(_runs_folder(results), SCHEMA))
@@ -174,6 +178,40 @@ def evidence_by_run(file: Path) -> dict[tuple[Any, ...], dict[str, Array]]:
     table = pq.read_table(file, columns=[*RUN_KEY, "evidence"]).drop_null()
     keys = zip(*(table[name].to_pylist() for name in RUN_KEY), strict=True)
     return {key: unpack(arrays.values) for key, arrays in zip(keys, table["evidence"], strict=True)}
+
+
+def run_file(results: Path, run: Any) -> Path:
+    """Where the run of a row, as `itertuples` gives it, is stored."""
+    key = run.task, run.task_fingerprint, run.split, run.seed
+    return Shelf(results, run.model).path(*key, run.model_fingerprint)
+
+
+def run_key(run: Any) -> tuple[Any, ...]:
+    return tuple(getattr(run, name) for name in RUN_KEY)
+
+
+def stored_evidence(results: Path, run: Any) -> dict[str, Array] | None:
+    """The evidence of a row's run, if its file is where `evaluate` put it."""
+    path = run_file(results, run)
+    return evidence_by_run(path).get(run_key(run)) if path.exists() else None
+
+
+def with_evidence(
+    table: pa.Table, runs: pd.DataFrame, find: Callable[[Any], dict[str, Array] | None]
+) -> pa.Table:
+    """The table of `runs`, with the evidence of each model's first finished seed on each task."""
+    runs = runs.reset_index(drop=True)
+    finished = runs[(runs["metric"] == "score") & (runs["status"] == "ok")]
+    firsts = finished.sort_values("seed").drop_duplicates(RUN_KEY[:3]).itertuples()
+    found: dict[Any, Any] = {run.Index: pack(arrays) for run in firsts if (arrays := find(run))}
+    field = FILE_SCHEMA.field("evidence")
+    return table.append_column(field, pa.array(map(found.get, runs.index), field.type))
+
+
+def bundle(runs: pd.DataFrame, results: Path) -> pa.Table:
+    """Runs from a results folder as one table, with the evidence that a leaderboard draws."""
+    table = pa.Table.from_pandas(runs, SCHEMA, preserve_index=False).replace_schema_metadata()
+    return with_evidence(table, runs, partial(stored_evidence, results))
 
 
 def load_evidence(

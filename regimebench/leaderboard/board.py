@@ -1,6 +1,6 @@
 """The leaderboard: a user's runs beside the published ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -10,28 +10,28 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from regimebench.contract import UsageError, unknown
+from regimebench.contract import Array, UsageError, unknown
 from regimebench.harness.planning import listed
-from regimebench.harness.records import FILE_SCHEMA, SCHEMA
+from regimebench.harness.records import SCHEMA
 from regimebench.harness.store import (
     RUN_KEY,
-    Shelf,
     current_versions,
     evidence_by_run,
     load_results,
+    run_key,
+    stored_evidence,
     to_frame,
+    with_evidence,
 )
 from regimebench.leaderboard import ranking
+from regimebench.leaderboard.published import PUBLISHED, published_results
+from regimebench.leaderboard.verification import accepted
 from regimebench.tasks import TASKS, task_names
-from regimebench.tasks.array_tables import pack, write_parquet
+from regimebench.tasks.array_tables import write_parquet
 
-PUBLISHED = Path(__file__).with_name("published.parquet")
 _LOCAL = " (local)"
-
-
-def published_results() -> pd.DataFrame:
-    """The baselines' measured results, in the columns of `load_results`."""
-    return load_results(PUBLISHED)
+# The columns that say where a row came from, as they are for a user's own runs.
+ORIGIN: dict[str, Any] = {"published": False, "submission": "", "declared": ""}
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,16 @@ class Leaderboard:
     """Standings, and the rows that they are computed from.
 
     Attributes:
-        runs: The result columns, and `published`.
+        runs: The result columns, and those of `ORIGIN`.
         superseded: Models that also have runs of an earlier version, which are left out.
         results: The folder that the user's runs came from.
+        submitted: The files that submitted runs came from.
     """
 
     runs: pd.DataFrame
     superseded: Sequence[str] = ()
     results: Path | None = None
+    submitted: Sequence[Path] = ()
 
     @cached_property
     def tasks(self) -> pd.DataFrame:
@@ -58,19 +60,16 @@ class Leaderboard:
         """The same in each family, or the tasks that a model is `missing`."""
         return ranking.family_standings(self.runs)
 
-    def _evidence(self) -> list[Any]:
-        """For each row: on the score of a model's first finished seed on a task, its evidence."""
-        finished = self.runs[(self.runs["metric"] == "score") & (self.runs["status"] == "ok")]
-        firsts: Iterator[Any] = (
-            finished.sort_values("seed").drop_duplicates(RUN_KEY[:3]).itertuples()
-        )
-        published, column = evidence_by_run(PUBLISHED), dict[Any, Any]()
-        for run in firsts:
-            key = (run.model.removesuffix(_LOCAL), *(getattr(run, name) for name in RUN_KEY[1:]))
-            path = Shelf(self.results or Path(), key[0]).path(*key[1:], run.model_fingerprint)  # type: ignore[call-arg]
-            stored = published if run.published else evidence_by_run(path) if path.exists() else {}
-            column[run.Index] = pack(stored[key]) if key in stored else None
-        return [column.get(index) for index in self.runs.index]
+    @cached_property
+    def _bundled(self) -> dict[tuple[Any, ...], dict[str, Array]]:
+        files = [PUBLISHED, *self.submitted]
+        return {key: arrays for file in files for key, arrays in evidence_by_run(file).items()}
+
+    def _evidence(self, run: Any) -> dict[str, Array] | None:
+        if run.published:
+            return self._bundled.get(run_key(run))
+        stored = run._replace(model=run.model.removesuffix(_LOCAL))
+        return stored_evidence(self.results or Path(), stored)
 
     def write(self, folder: Path | str, evidence: bool = False) -> Path:
         """Write `leaderboard.parquet`: the runs' rows, each with its model's scores and ranks.
@@ -90,6 +89,8 @@ class Leaderboard:
         added = pa.schema(
             {
                 "published": pa.bool_(),
+                "submission": pa.string(),
+                "declared": pa.string(),
                 "task_score": pa.float64(),
                 "task_margin": pa.float64(),
                 "task_rank": pa.int64(),
@@ -100,8 +101,7 @@ class Leaderboard:
         )
         table = pa.Table.from_pandas(frame, pa.unify_schemas([SCHEMA, added]), preserve_index=False)
         if evidence:
-            field = FILE_SCHEMA.field("evidence")
-            table = table.append_column(field, pa.array(self._evidence(), field.type))
+            table = with_evidence(table, self.runs, self._evidence)
         path = Path(folder) / "leaderboard.parquet"
         write_parquet(table.replace_schema_metadata(), path)
         return path
@@ -111,6 +111,7 @@ def build_leaderboard(
     results: Path | str | None = "results",
     models: str | Sequence[str] = (),
     tasks: str | Sequence[str] = (),
+    submissions: Path | str | None = None,
 ) -> Leaderboard:
     """Rank the test runs in a results folder together with the published ones.
 
@@ -118,6 +119,7 @@ def build_leaderboard(
         results: The folder; None for the published results alone.
         models: Names or globs to keep.
         tasks: Names, globs or suites to keep.
+        submissions: A folder of files that `submit` wrote, whose entries join the board.
     """
     local, superseded = to_frame([]), []
     if results is not None:
@@ -126,7 +128,13 @@ def build_leaderboard(
         local = current_versions(everything)
         gone = everything[~everything.index.isin(local.index)]
         superseded = sorted(set(gone["model"]))
-    runs = _combine(local, published_results())
+    published = published_results()
+    entries = [] if submissions is None else accepted(submissions, published)
+    others = [
+        entry.runs.assign(submission=mark, declared=entry.declared.to_json())
+        for entry, mark in entries
+    ]
+    runs = _combine(local, pd.concat([published.assign(**ORIGIN), *others]))
 
     if models:
         names = sorted(set(runs["model"]))
@@ -138,7 +146,8 @@ def build_leaderboard(
         runs = runs[runs["task"].isin(kept)]
     if runs.empty:
         raise UsageError("None of those models has a test run on any of those tasks.")
-    return Leaderboard(runs.reset_index(drop=True), superseded, Path(results) if results else None)
+    folder, files = Path(results) if results else None, [entry.path for entry, _ in entries]
+    return Leaderboard(runs.reset_index(drop=True), superseded, folder, files)
 
 
 def _model_names(pattern: str, names: list[str]) -> list[str]:
@@ -150,9 +159,9 @@ def _model_names(pattern: str, names: list[str]) -> list[str]:
 
 
 def _combine(local: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
-    """A rerun baseline joins the published row if its code is the same, or else stands apart."""
+    """A local run joins the published row of its name, or stands apart if its code differs."""
     theirs = local["model"].map(published.groupby("model")["model_fingerprint"].first())
     differs = theirs.notna() & (theirs != local["model_fingerprint"]) & ranking.is_current(local)
     local = local.assign(model=local["model"].mask(differs, local["model"] + _LOCAL))
     rerun = published.set_index(RUN_KEY).index.isin(local.set_index(RUN_KEY).index)
-    return pd.concat([local.assign(published=False), published[~rerun].assign(published=True)])
+    return pd.concat([local.assign(**ORIGIN), published[~rerun].assign(published=True)])

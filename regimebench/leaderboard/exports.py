@@ -23,6 +23,8 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "]": "{]}",
     "–": "–",
     "±": r"$\pm$",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
     "λ": r"$\lambda$",
     "μ": r"$\mu$",
 }
@@ -105,11 +107,11 @@ def to_csv(sheet: Sheet) -> str:
 
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(["rank", "model", "seeds", "margin", *map(text, _headings(sheet))])
+    writer.writerow(["rank", "model", "marks", "seeds", "margin", *map(text, _headings(sheet))])
     for row in sheet.rows:
         numbers = [row.margin, *(cell.value for cell in row.cells)]
         filled = ["" if number != number else float(number) for number in numbers]
-        writer.writerow([row.rank.strip("–="), text(row.model), row.seeds, *filled])
+        writer.writerow([row.rank.strip("–="), text(row.model), row.marks, row.seeds, *filled])
     return stream.getvalue()
 
 

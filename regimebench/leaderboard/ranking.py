@@ -12,7 +12,11 @@ from regimebench.tasks import TASKS
 
 # Results are compared only within one of these.
 COLUMN = ["task", "task_fingerprint"]
-_MARKS = {"reference": "any", "uses_equations": "any", "pretrained": "any", "published": "all"}
+# An entry is as doubtful as its most doubtful run, and "self-reported" sorts last.
+_MARKS = dict.fromkeys(["reference", "uses_equations", "pretrained"], "any") | {
+    "published": "all",
+    "submission": "max",
+}
 
 
 def is_current(runs: pd.DataFrame) -> "pd.Series[bool]":

@@ -15,8 +15,10 @@ FORMULA = "points = 100 · clip(ln(worst / error) / ln(worst / best), 0, 1)"
 LEGEND = (
     "Scores run from 0 to 100, higher is better; ± is the 95% interval over the n seeds and the "
     "test set, which one seed cannot give. Ranks with = are ties. Metrics are errors, "
-    "lower is better, with their points in brackets. * uses the true equations. ^ is pretrained."
+    "lower is better, with their points in brackets. * uses the true equations. ^ is pretrained. "
+    "† is self-reported. ‡ was submitted, and then rerun."
 )
+_SUBMITTED = {"": "", "self-reported": "†", "rerun": "‡"}
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def _rows(
         Row(
             "–" if pd.isna(entry.rank) else f"{entry.rank}{'=' * int(shared[entry.rank] > 1)}",
             entry.model,
-            "*" * entry.uses_equations + "^" * entry.pretrained,
+            "*" * entry.uses_equations + "^" * entry.pretrained + _SUBMITTED[entry.submission],
             entry.seeds,
             entry.margin,
             entry.published,

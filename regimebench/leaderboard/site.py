@@ -1,5 +1,6 @@
 """A static site, built only from the Parquet file that it offers for download."""
 
+import json
 import logging
 import tempfile
 import warnings
@@ -15,7 +16,7 @@ from regimebench import __version__
 from regimebench.harness.records import SCHEMA
 from regimebench.harness.store import evidence_by_run, unique_slug
 from regimebench.leaderboard import exports, figures, sheets
-from regimebench.leaderboard.board import Leaderboard
+from regimebench.leaderboard.board import ORIGIN, Leaderboard
 from regimebench.leaderboard.ranking import COLUMN, score_rows
 from regimebench.leaderboard.sheets import Sheet
 from regimebench.tasks import TASKS
@@ -34,6 +35,17 @@ def build_site(board: Leaderboard, folder: Path | str) -> Path:
         site.write()
         _replace_site(Path(name), Path(folder))
     return Path(folder) / "index.html"
+
+
+def templates(package: str) -> jinja2.Environment:
+    """A package's pages, in which every value is escaped."""
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(package),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def _replace_site(built: Path, folder: Path) -> None:
@@ -57,20 +69,14 @@ def _on(sheet: Sheet, runs: pd.DataFrame) -> pd.DataFrame:
 class _Site:
     def __init__(self, folder: Path, source: Path) -> None:
         self.folder = folder
-        self.board = Leaderboard(pd.read_parquet(source, columns=[*SCHEMA.names, "published"]))
+        self.board = Leaderboard(pd.read_parquet(source, columns=[*SCHEMA.names, *ORIGIN]))
         self.evidence = {
             key[:3]: (key[4], arrays) for key, arrays in evidence_by_run(source).items()
         }
         self.tasks, self.families = sheets.task_sheets(self.board), sheets.family_sheets(self.board)
         scores = score_rows(self.board.runs)
         self.scores = scores.assign(seconds=scores["fit_seconds"] + scores["predict_seconds"])
-        self.templates = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__ or ""),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
+        self.templates = templates(__package__ or "")
         self.templates.filters |= {"slug": unique_slug, "file": exports.file_stem}
         summaries = {name: task.summary for name, task in TASKS.items()}
         self.templates.globals |= {
@@ -110,7 +116,7 @@ class _Site:
         anchors = ranked.sort_values("reference", kind="stable").drop_duplicates(["metric", "case"])
         here = _on(sheet, self.scores).query("not reference")
         entries = here.groupby("model", as_index=False).agg(
-            score=("value", "mean"), seconds=("seconds", "mean"), published=("published", "all")
+            score=("value", "mean"), seconds=("seconds", "median"), published=("published", "all")
         )
         stem, cost = exports.file_stem(sheet), None
         if entries["seconds"].notna().any():
@@ -132,7 +138,14 @@ class _Site:
                 sections.append(
                     section | {"figure": self._evidence_figure(model, sheet, not row.published)}
                 )
-        self._page(f"model-{unique_slug(model)}.html", "model.html", model=model, sections=sections)
+        self._page(
+            f"model-{unique_slug(model)}.html",
+            "model.html",
+            model=model,
+            sections=sections,
+            submission=runs["submission"].max(),
+            declared=json.loads(runs["declared"].max() or "{}"),
+        )
 
     def _evidence_figure(self, model: str, sheet: Sheet, own: bool) -> dict[str, Any] | None:
         task = sheet.column[0]

@@ -11,7 +11,7 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from regimebench.harness.progress import plain
-from regimebench.leaderboard.board import Leaderboard
+from regimebench.leaderboard.board import ORIGIN, Leaderboard
 from regimebench.leaderboard.sheets import FORMULA, LEGEND, Sheet, family_sheets, task_sheets
 
 
@@ -79,6 +79,6 @@ def render(board: Leaderboard, width: int, everything: bool) -> Iterator[Rendera
 def summary(runs: pd.DataFrame, width: int) -> Iterator[RenderableType]:
     """The tables of some runs on their own, of either split, without ranks."""
     suffix = " (dev split)" if (runs["split"] == "dev").all() else ""
-    for sheet in task_sheets(Leaderboard(runs.assign(published=True))):
+    for sheet in task_sheets(Leaderboard(runs.assign(**ORIGIN | {"published": True}))):
         rows = [replace(row, rank="") for row in sheet.rows]
         yield from _by_case(replace(sheet, title=sheet.title + suffix, rows=rows), width)

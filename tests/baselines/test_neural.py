@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from regimebench.baselines import CausalTransformer, Lstm, Transformer
+from regimebench.baselines import CausalTransformer, Lstm, LstmEnsemble, Transformer
 from regimebench.contract import Query, Trajectories
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-NETWORKS = [Lstm, Transformer, CausalTransformer]
+NETWORKS = [Lstm, LstmEnsemble, Transformer, CausalTransformer]
 NOISE = 0.1
 
 

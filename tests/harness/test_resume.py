@@ -72,6 +72,16 @@ def test_two_declared_checkpoints_that_swap_contents_are_a_change(project, evalu
     assert (project.fits, values[0] != values[1]) == (2, True)
 
 
+def test_two_imported_modules_that_swap_contents_are_a_change(project, evaluate):
+    model = project.model(fit="import wide, narrow; self.spread = wide.SPREAD")
+    values = []
+    for wide, narrow in ("3", "0.5"), ("0.5", "3"):
+        project.write("wide.py", f"SPREAD = {wide}")
+        project.write("narrow.py", f"SPREAD = {narrow}")
+        values.append(evaluate(model)["value"].item())
+    assert (project.fits, values[0] != values[1]) == (2, True)
+
+
 def test_going_back_to_earlier_code_makes_its_runs_current_again(project, evaluate):
     original = evaluate(project.model())["value"].item()
     evaluate(project.model(fit="self.spread = 2"))

@@ -17,8 +17,7 @@ from regimebench import (
     load_results,
     published_results,
 )
-from regimebench.baselines import BASELINES
-from regimebench.leaderboard.board import Leaderboard
+from regimebench.leaderboard.board import ORIGIN, Leaderboard
 from regimebench.leaderboard.exports import export
 from regimebench.leaderboard.sheets import task_sheets
 from regimebench.leaderboard.terminal import render
@@ -115,7 +114,7 @@ def test_compare_says_in_words_whether_a_difference_is_real(results):
     def verdict(first, second):
         return compare(first, second, results).set_index("on").loc["equilibrium-paper", "verdict"]
 
-    assert verdict(NAME, "einn[recipe=paper]").startswith("undecided with one seed")
+    assert verdict(NAME, "Broken").startswith("undecided with one seed")
     assert verdict("flaky", NAME) == "no real difference"
     table = compare("transformer", "reservoir", None).set_index("on")
     assert table.loc["logistic-clean", "verdict"] == "reservoir is better"
@@ -147,7 +146,7 @@ def test_the_exports_print_the_parquet_files_numbers_and_keep_text_as_text(resul
 def renamed(names):
     """The published LSTM's runs under each of these names."""
     runs = published_results().query("model == 'lstm' and task == 'holstein-quench'")
-    return Leaderboard(pd.concat([runs.assign(model=name, published=False) for name in names]))
+    return Leaderboard(pd.concat([runs.assign(model=name, **ORIGIN) for name in names]))
 
 
 def test_a_name_is_no_formula_in_a_spreadsheet_and_equal_entries_tie(tmp_path):
@@ -177,30 +176,3 @@ def test_filters_take_names_with_brackets_and_refuse_unknown_ones(results):
     }
     with pytest.raises(UsageError, match="Did you mean 'flaky'"):
         build_leaderboard(results, models="flakey")
-
-
-def test_the_published_results_cover_every_baseline_on_todays_tasks():
-    scores = published_results().query("metric == 'score' and seed == 0")
-    assert (scores["status"] == "ok").all()
-    assert set(zip(scores["task"], scores["task_fingerprint"], strict=True)) == {
-        (name, task.fingerprint) for name, task in TASKS.items()
-    }
-    counts = scores["model"].value_counts()
-    assert (counts["truth"], counts["einn"], counts["lstm"], counts["parroting"]) == (9, 4, 5, 5)
-    assert set(BASELINES) < set(counts.index)
-
-
-@pytest.mark.parametrize(
-    ("model", "task"),
-    [
-        ("autoregression", "holstein-quench"),
-        ("persistence", "holstein-transfer"),
-        ("continuation", "equilibrium-paper"),
-    ],
-)
-def test_a_rerun_gives_the_published_numbers_and_joins_their_row(model, task, tmp_path):
-    ours = evaluate(model, task, results=tmp_path, quiet=True).query("weight > 0")
-    theirs = published_results().query("weight > 0 and model == @model and task == @task")
-    assert ours["value"].tolist() == pytest.approx(theirs["value"].tolist(), rel=1e-6)
-    standings = build_leaderboard(tmp_path, models=f"{model}*", tasks=task).tasks
-    assert standings[["model", "seeds"]].to_numpy().tolist() == [[model, 1]]

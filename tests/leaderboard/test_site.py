@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from regimebench import build_leaderboard, evaluate, load_evidence
+from regimebench.leaderboard.board import Leaderboard
 from regimebench.leaderboard.figures import evidence_figure
 from regimebench.leaderboard.site import build_site
 
@@ -73,6 +74,22 @@ def test_the_site_works_offline_on_a_phone_sorts_and_keeps_text_as_text(site, pa
         1,
     )
     assert problems == []
+
+
+@pytest.mark.parametrize(("source", "count"), [("Rude", 1), (NAME, 1), (NAME, 200)])
+def test_a_board_of_one_failure_of_one_seed_or_of_200_entries_is_sensible(
+    site, page, source, count, tmp_path
+):
+    runs = build_leaderboard(site.parents[1], source).runs
+    copies = pd.concat([runs.assign(model=f"entry {k}") for k in range(count)], ignore_index=True)
+    page.goto(build_site(Leaderboard(copies), tmp_path).as_uri())
+    page.locator(".card").click()
+    score = f"{runs['value'].iloc[0]:.1f}"
+    cells = page.locator(".sortable tbody tr").last.locator("td").all_inner_texts()
+    assert [cells[0], cells[2], cells[3].strip()] == ["1=" if count > 1 else "1", "1", score]
+    assert page.locator(".sortable tbody tr").count() == count
+    assert page.locator(".reason").count() == (source == "Rude")
+    assert "nan" not in page.locator("main").inner_text().lower()
 
 
 def test_a_rebuild_removes_the_pages_of_models_left_out_and_nothing_else(site, tmp_path):

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 
 from regimebench.leaderboard import uncertainty
 from regimebench.leaderboard.uncertainty import TaskScores
+from regimebench.metrics import autocorrelation_mismatch
+from regimebench.tasks.interface import points
 
 
 def runs(by_seed_and_block):
@@ -34,6 +37,27 @@ def test_intervals_cover_the_true_score_and_difference_95_times_in_100(by_seed, 
         difference, paired = (matrix[0, 1] for matrix in uncertainty.differences(tasks))
         covered.append([abs(score - 60) < margin, abs(difference - 5) < paired])
     assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.02)
+
+
+def test_intervals_cover_a_climate_score_which_is_no_mean_over_blocks():
+    """The truth and the model are noisy oscillators, whose periods differ."""
+    rng, found = np.random.default_rng(0), []
+
+    def series(pull):
+        return lfilter([1], [1, -pull, 0.95], rng.standard_normal((64, 500)), axis=1)[:, 200:]
+
+    def score(model, truth, left_out=None):
+        kept = np.arange(64) % 16 != left_out
+        return points(autocorrelation_mismatch(model[kept], truth[kept]), 1, 0.01)
+
+    for _ in range(150):
+        truth, models = series(1.85), [series(1.87) for _ in range(3)]
+        scores = np.array([score(model, truth) for model in models])
+        replicates = [np.array([score(model, truth, k) for k in range(16)]) for model in models]
+        found.append(np.ravel(uncertainty.means([TaskScores.of([(scores, replicates)])])))
+    means, margins = np.transpose(found)
+    assert np.mean(np.abs(means - means.mean()) < margins) > 0.91
+    assert np.median(margins) < 1.6 * 1.96 * means.std()
 
 
 def test_models_share_a_rank_until_the_groups_best_really_beats_one():

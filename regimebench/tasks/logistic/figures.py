@@ -54,7 +54,7 @@ def draw(figure: Figure, evidence: Mapping[str, Array], truth: Mapping[str, Arra
         axes.set_title(title)
     top.axes[0].set_ylabel("density")
     top.axes[-1].legend(frameon=False, loc="upper left")
-    shown = [("Model", evidence, palette.MODEL), *[("Truth", truth, "#555555")] * bool(truth)]
+    shown = [("Model", evidence, palette.MODEL), *[("Truth", truth, palette.INK)] * bool(truth)]
     for axes, (title, arrays, color) in zip(
         bottom.subplots(1, len(shown), squeeze=False)[0], shown, strict=True
     ):

@@ -1,0 +1,52 @@
+# Verifies the submitted files and builds the site; on main, also publishes it with GitHub Pages.
+# No submitted model is run here.
+name: Leaderboard
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Keep reruns to the maintainers
+        if: github.event.pull_request.head.repo.fork
+        run: |
+          changed=$(git diff --name-only --no-renames --diff-filter=d HEAD~1 HEAD -- submissions/rerun)
+          test -z "$changed" || { echo "Only maintainers add or change a rerun: $changed"; exit 1; }
+      - name: Install
+        run: pip install --constraint constraints.txt .
+      - name: Verify the submissions
+        run: find submissions -name '*.parquet' -exec regimebench verify {} +
+      - name: Build the site
+        run: regimebench leaderboard --submissions submissions --out site
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: site
+
+  publish:
+    if: github.event_name == 'push'
+    needs: build
+    runs-on: ubuntu-latest
+    concurrency: pages
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    steps:
+      - id: deployment
+        uses: actions/deploy-pages@v4

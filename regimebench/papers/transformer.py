@@ -1,0 +1,199 @@
+"""The Holstein paper's figures 2 to 5, and its ablation of the window."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from regimebench.baselines import Transformer
+from regimebench.contract import Array, Query, Trajectories
+from regimebench.metrics import autocorrelation, autocorrelation_mismatch
+from regimebench.papers.findings import Findings, Number, Plate, panels
+from regimebench.tasks import ask, generator, palette
+from regimebench.tasks.holstein import simulate
+from regimebench.tasks.holstein.task import CONTEXT, INTERVAL, QUENCH
+from regimebench.tasks.questions import scalar_series
+
+_log = logging.getLogger(__name__)
+
+_WINDOWS = 41, 201, 401
+# The paper's time step, 0.01/Ω, in units of the hopping.
+_FINE_INTERVAL = 0.01 / QUENCH.adiabatic
+_LAGS = 200
+_STYLES: dict[str, dict[str, Any]] = {
+    "exact": {"color": palette.TRUTH, "lw": 2.2},
+    "deterministic": {"color": palette.ACCENT, "lw": 1.1, "ls": "--"},
+    "sampled": {"color": palette.MODEL, "lw": 1.1},
+}
+
+
+def _forecast(model: Transformer, contexts: Array, steps: int, rng: Generator) -> Array:
+    """A sample if the model draws any, and else its best guess."""
+    none = np.empty((len(contexts), steps, 0))
+    return ask(model, Query(scalar_series(contexts, none[:, 0]), none, steps > 1), rng)[..., 0]
+
+
+def _one_step(model: Transformer, runs: Array, rng: Generator) -> tuple[Array, Array]:
+    """Predictions and targets, at the same times whatever the model's window."""
+    times = np.arange(max(_WINDOWS) + 1, runs.shape[1], 50)
+    contexts = np.concatenate(runs[:, times[:, None] + np.arange(-model.window - 1, 0)])
+    return _forecast(model, contexts, 1, rng)[:, 0], runs[:, times].ravel()
+
+
+def _quenches(rng: Generator) -> tuple[Plate, Number]:
+    starts = rng.normal(0, 1e-4, (2, QUENCH.sites))
+    runs, figure = simulate(starts, samples=500, keep_field=True), panels(2, 2, sharex=True)
+    assert runs.field is not None
+    staggered = runs.field * (-1) ** np.arange(QUENCH.sites)
+    for k, (left, right) in enumerate(zip(figure.axes[::2], figure.axes[1::2], strict=True)):
+        # The mean of two neighbours cancels the uniform part of Q.
+        domains = (staggered[k] + np.roll(staggered[k], 1, axis=1)).T / 2
+        extent = 0, runs.time[-1], 0, QUENCH.sites
+        image = left.imshow(domains, "RdBu_r", vmin=-0.5, vmax=0.5, aspect="auto", extent=extent)
+        figure.colorbar(image, ax=left, label="staggered Q")
+        right.plot(runs.time, runs.order_parameter[k], color=palette.INK, lw=1)
+        left.set(ylabel="site", xlabel="time" * k)
+        right.set(ylabel="Δ", xlabel="time" * k)
+    fine = simulate(starts, start=1000, interval=_FINE_INTERVAL, samples=5000).order_parameter
+    return Plate(
+        "2", figure, "Two quenches: kinks between domains, and the order parameter."
+    ), Number(
+        "One-step MSE of a straight line through two samples 0.01/Ω apart",
+        "",
+        float(np.mean(np.diff(fine, 2) ** 2)),
+    )
+
+
+def _scatter(guesses: Array, targets: Array) -> Plate:
+    figure = panels(1, 2)
+    left, right = figure.axes
+    left.axline((0, 0), slope=1, color=palette.TRUTH)
+    left.plot(targets, guesses, ".", ms=2, color=palette.MODEL, rasterized=True)
+    left.set(xlabel="exact Δ", ylabel="predicted Δ")
+    right.hist(guesses - targets, 60, density=True, color=palette.MODEL)
+    right.set(xlabel="error", ylabel="density")
+    return Plate("3", figure, "One-step predictions on test runs, by the deterministic network.")
+
+
+def _climate(rollouts: dict[str, Array]) -> list[Plate]:
+    series, correlations = panels(2, 2, sharex=True, sharey=True), panels(1, 1)
+    correlations.set_figwidth(7)
+    for name, runs in rollouts.items():
+        for axes, run in zip(series.axes, runs[:, :250], strict=False):
+            axes.plot(INTERVAL * np.arange(len(run)), run, label=name, **_STYLES[name])
+        curve = autocorrelation(runs, _LAGS)
+        correlations.axes[0].plot(
+            INTERVAL * np.arange(len(curve)), curve, label=name, **_STYLES[name]
+        )
+    series.supxlabel("time after the context", fontsize="medium")
+    series.supylabel("Δ", fontsize="medium")
+    correlations.axes[0].set(xlabel="lag τ", ylabel="A(τ)")
+    handles = correlations.axes[0].get_legend_handles_labels()
+    for figure in series, correlations:
+        figure.legend(*handles, loc="outside upper center", ncols=3, frameon=False)
+    return [
+        Plate("4", series, "The first four test runs. The paper's rollouts are deterministic."),
+        Plate("5", correlations, "The autocorrelation of the rollouts."),
+    ]
+
+
+@contextmanager
+def _losses() -> Iterator[list[Any]]:
+    """The (step, steps, validation loss) that the training loop reports."""
+    logger, reports = logging.getLogger("regimebench.baselines.training"), list[Any]()
+
+    def keep(record: logging.LogRecord) -> bool:
+        reports.append(record.args)
+        return True
+
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addFilter(keep)
+    try:
+        yield reports
+    finally:
+        logger.removeFilter(keep)
+        logger.setLevel(level)
+
+
+def _ablation(
+    data: tuple[Trajectories, Trajectories], runs: Array, steps: int, rng: Generator
+) -> tuple[Plate, list[Number]]:
+    figure, numbers = panels(1, 1), []
+    figure.set_figwidth(7)
+    (axes,) = figure.axes
+    for window, color in zip(_WINDOWS, (palette.MODEL, palette.GREEN, palette.ACCENT), strict=True):
+        model = Transformer(window=window, steps=steps, batch=32, flip=True, deterministic=True)
+        with _losses() as reports:
+            model.fit(*data, rng)
+        done, _, losses = np.transpose(reports)
+        scale = np.square(model._encoding.increment_spread)
+        axes.semilogy(done, losses * scale, color=color, label=f"T = {window}")
+        error = np.mean(np.subtract(*_one_step(model, runs, rng)) ** 2)
+        claim = "poor convergence" if window == _WINDOWS[0] else "much better"
+        numbers.append(Number(f"One-step MSE, T = {window}, {steps:,} steps", claim, error, 0))
+    axes.set(xlabel="training step", ylabel="validation MSE")
+    axes.legend(frameon=False)
+    return Plate(
+        "window", figure, "The paper's three windows, at an equal number of steps."
+    ), numbers
+
+
+def reproduce(seed: int, quick: bool) -> Findings:
+    """The two networks are the published `transformer` and `transformer[deterministic=true]`."""
+    rng, data = generator("transformer paper", seed), QUENCH.load_data()
+    runs = QUENCH.arrays["test"][0, : 4 if quick else None]
+    rollouts, models = {"exact": runs[:, CONTEXT:]}, {}
+    for name in "deterministic", "sampled":
+        steps = 60 if quick else Transformer.steps
+        models[name] = Transformer(steps=steps, flip=True, deterministic=name == "deterministic")
+        models[name].fit(*data, generator(QUENCH.name, seed, "fit"))
+        _log.info("rollouts of the %s network", name)
+        climate = generator(QUENCH.name, seed, "climate")
+        rollouts[name] = _forecast(
+            models[name], runs[:, :CONTEXT], runs.shape[1] - CONTEXT, climate
+        )
+    guesses, targets = _one_step(models["deterministic"], runs, rng)
+    quenches, straight_line = _quenches(rng)
+    ablation, by_window = _ablation(data, runs, 3 if quick else 1500, rng)
+
+    numbers = [
+        Number("One-step MSE", "1e-6 to 1e-5", float(np.mean((guesses - targets) ** 2)), 0),
+        straight_line,
+    ]
+    for name in models:
+        ours, true = rollouts[name], rollouts["exact"]
+        kept = name == "deterministic"
+        numbers += [
+            Number(
+                f"Autocorrelation mismatch, {name}",
+                "excellent agreement" * kept,
+                autocorrelation_mismatch(ours, true),
+                0,
+            ),
+            Number(f"Standard deviation of Δ, {name}", "faithful" * kept, ours.std(), true.std()),
+        ]
+    return Findings(
+        "Transformer Learning of Chaotic Collective Dynamics in Many-Body Systems",
+        [quenches, _scatter(guesses, targets), *_climate(rollouts), ablation],
+        numbers + by_window,
+        [
+            "At this size the deterministic rollouts do not keep the climate. Drawing each step "
+            "from the network's predicted Gaussian restores it.",
+            "Our one-step error is far above the paper's, but we sample every 4 units of time. At "
+            "the time step that the paper names, a straight line through the last two samples does "
+            "as well as its network, so a low loss there says little.",
+            "Long windows do not help here: at an equal number of steps, T = 41 trains best.",
+            "Our networks have width 16 and window 48, against its 500 and 201. The paper's size "
+            "needs a GPU and has not been run, so these findings may not hold for it.",
+        ],
+        [
+            "The lattice: a ring of 32 sites, with the two Fermi orbitals half filled.",
+            "The samples: every 4 units of time from t = 1,000. We train on 256 runs, not on one.",
+            "The features that each position is reduced to before flattening: 4.",
+            "Our networks also read and predict increments, and train by AdamW at 2×10⁻³.",
+        ],
+    )
