@@ -23,8 +23,9 @@ from regimebench.contract import (
 if TYPE_CHECKING:
     from regimebench import baselines, metrics, tasks
     from regimebench.harness.check import check
+    from regimebench.harness.evidence import load_evidence
     from regimebench.harness.runner import evaluate
-    from regimebench.harness.store import load_evidence, load_results
+    from regimebench.harness.store import load_results
     from regimebench.leaderboard.board import build_leaderboard
     from regimebench.leaderboard.comparison import compare
     from regimebench.leaderboard.published import published_results
@@ -44,7 +45,7 @@ _FUNCTIONS = {
     "evaluate": "harness.runner",
     "generate": "tasks",
     "load_data": "tasks",
-    "load_evidence": "harness.store",
+    "load_evidence": "harness.evidence",
     "load_results": "harness.store",
     "published_results": "leaderboard.published",
     "reproduce": "papers.report",

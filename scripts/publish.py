@@ -7,7 +7,7 @@ import pandas as pd
 
 import regimebench
 from regimebench.baselines import BASELINES
-from regimebench.harness.store import bundle
+from regimebench.harness.evidence import bundle
 from regimebench.leaderboard.published import PUBLISHED
 from regimebench.tasks.array_tables import write_parquet
 

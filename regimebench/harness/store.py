@@ -5,7 +5,7 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,10 +17,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from regimebench.contract import Array, UsageError
+from regimebench.contract import UsageError
 from regimebench.harness.fingerprints import digest, file_digest
 from regimebench.harness.records import FILE_SCHEMA, FORMAT_VERSION, SCHEMA
-from regimebench.tasks.array_tables import pack, unpack, write_parquet
+from regimebench.tasks.array_tables import write_parquet
 
 # Besides the model's version, these say which run a row belongs to.
 RUN_KEY = ["model", "task", "task_fingerprint", "split", "seed"]
@@ -51,7 +51,8 @@ def read_file(path: Path, schema: pa.Schema, max_rows: float = math.inf) -> pa.T
     return table if table.schema.equals(schema) else None
 
 
-def _readable(folder: Path, schema: pa.Schema) -> Iterator[tuple[Path, pa.Table]]:
+def readable_files(folder: Path, schema: pa.Schema) -> Iterator[tuple[Path, pa.Table]]:
+    """The result files under a folder. A warning names each damaged one."""
     paths = sorted(
         Path(parent, name)
         for parent, _, names in os.walk(folder)
@@ -74,7 +75,7 @@ def _with(table: pa.Table, column: str, value: Any) -> pa.Table:
     return table.set_column(table.schema.get_field_index(column), field, values)
 
 
-def _head(table: pa.Table) -> dict[str, Any]:
+def first_row(table: pa.Table) -> dict[str, Any]:
     head: dict[str, Any] = table.select(SCHEMA.names).slice(0, 1).to_pylist()[0]
     return head
 
@@ -96,7 +97,7 @@ class Shelf:
 
     def put(self, table: pa.Table, reads: dict[str, str] | None) -> Path:
         """Store a run. `reads` has the digests of the files it read; None means never reuse it."""
-        head = _head(table)
+        head = first_row(table)
         path = self.path(*(head[name] for name in [*RUN_KEY[1:], "model_fingerprint"]))
         metadata = (table.schema.metadata or {}) | {b"reads": json.dumps(reads)}
         write_parquet(table.replace_schema_metadata(metadata), path)
@@ -109,7 +110,8 @@ class Shelf:
         filed as such.
         """
         stored = [
-            (path, table, _head(table)) for path, table in _readable(self.folder, FILE_SCHEMA)
+            (path, table, first_row(table))
+            for path, table in readable_files(self.folder, FILE_SCHEMA)
         ]
         latest_other = max(
             (head["requested_at"] for _, _, head in stored if head["model_fingerprint"] != version),
@@ -140,7 +142,7 @@ def to_frame(tables: Iterable[pa.Table]) -> pd.DataFrame:
     return frame
 
 
-def _runs_folder(results: Path | str) -> Path:
+def runs_folder(results: Path | str) -> Path:
     if not Path(results).is_dir():
         raise UsageError(f"There is no results folder {str(results)!r}.")
     return Path(results) / "runs"
@@ -157,7 +159,7 @@ def load_results(results: Path | str = "results", superseded: bool = False) -> p
         if (table := read_file(Path(results), SCHEMA)) is None:
             raise UsageError(f"{results} is damaged, or is not a result file.")
         return to_frame([table])
-    frame = to_frame(table for _, table in _readable(_runs_folder(results), SCHEMA))
+    frame = to_frame(table for _, table in readable_files(runs_folder(results), SCHEMA))
     # A copied file must not count twice.
     frame = frame.sort_values("requested_at", kind="stable").drop_duplicates(
         [*RUN_KEY, "model_fingerprint", "metric", "case"], keep="last"
@@ -173,58 +175,7 @@ def current_versions(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs["model_fingerprint"] == latest]
 
 
-def evidence_by_run(file: Path) -> dict[tuple[Any, ...], dict[str, Array]]:
-    """The evidence of each run in a file that has any, by `RUN_KEY`."""
-    table = pq.read_table(file, columns=[*RUN_KEY, "evidence"]).drop_null()
-    keys = zip(*(table[name].to_pylist() for name in RUN_KEY), strict=True)
-    return {key: unpack(arrays.values) for key, arrays in zip(keys, table["evidence"], strict=True)}
-
-
 def run_file(results: Path, run: Any) -> Path:
     """Where the run of a row, as `itertuples` gives it, is stored."""
     key = run.task, run.task_fingerprint, run.split, run.seed
     return Shelf(results, run.model).path(*key, run.model_fingerprint)
-
-
-def run_key(run: Any) -> tuple[Any, ...]:
-    return tuple(getattr(run, name) for name in RUN_KEY)
-
-
-def stored_evidence(results: Path, run: Any) -> dict[str, Array] | None:
-    """The evidence of a row's run, if its file is where `evaluate` put it."""
-    path = run_file(results, run)
-    return evidence_by_run(path).get(run_key(run)) if path.exists() else None
-
-
-def with_evidence(
-    table: pa.Table, runs: pd.DataFrame, find: Callable[[Any], dict[str, Array] | None]
-) -> pa.Table:
-    """The table of `runs`, with the evidence of each model's first finished seed on each task."""
-    runs = runs.reset_index(drop=True)
-    finished = runs[(runs["metric"] == "score") & (runs["status"] == "ok")]
-    firsts = finished.sort_values("seed").drop_duplicates(RUN_KEY[:3]).itertuples()
-    found: dict[Any, Any] = {run.Index: pack(arrays) for run in firsts if (arrays := find(run))}
-    field = FILE_SCHEMA.field("evidence")
-    return table.append_column(field, pa.array(map(found.get, runs.index), field.type))
-
-
-def bundle(runs: pd.DataFrame, results: Path) -> pa.Table:
-    """Runs from a results folder as one table, with the evidence that a leaderboard draws."""
-    table = pa.Table.from_pandas(runs, SCHEMA, preserve_index=False).replace_schema_metadata()
-    return with_evidence(table, runs, partial(stored_evidence, results))
-
-
-def load_evidence(
-    model: str, task: str, seed: int = 0, results: Path | str = "results", split: str = "test"
-) -> dict[str, Array]:
-    """The arrays that the latest such run kept for figures, by name."""
-    _runs_folder(results)
-    matches = [
-        table
-        for _, table in _readable(Shelf(Path(results), model).folder, FILE_SCHEMA)
-        if [table[key][0].as_py() for key in ("task", "seed", "split")] == [task, seed, split]
-    ]
-    if not matches:
-        raise UsageError(f"{results} has no {split} run of {model!r} on {task!r} with seed {seed}.")
-    evidence = max(matches, key=lambda table: _head(table)["requested_at"])["evidence"][0]
-    return unpack(evidence.values or [])

@@ -11,18 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from regimebench.contract import Array, UsageError, unknown
+from regimebench.harness.evidence import evidence_by_run, run_key, stored_evidence, with_evidence
 from regimebench.harness.planning import listed
 from regimebench.harness.records import SCHEMA
-from regimebench.harness.store import (
-    RUN_KEY,
-    current_versions,
-    evidence_by_run,
-    load_results,
-    run_key,
-    stored_evidence,
-    to_frame,
-    with_evidence,
-)
+from regimebench.harness.store import RUN_KEY, current_versions, load_results, to_frame
 from regimebench.leaderboard import ranking
 from regimebench.leaderboard.published import PUBLISHED, published_results
 from regimebench.leaderboard.verification import accepted

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regimebench.contract import UsageError, unknown
-from regimebench.leaderboard import ranking, uncertainty
+from regimebench.leaderboard import ranking
 from regimebench.leaderboard.board import build_leaderboard
 
 
@@ -40,20 +40,9 @@ def compare(first: str, second: str, results: Path | str | None = "results") -> 
 
 
 def _difference(scores: pd.DataFrame, first: str, second: str) -> dict[str, Any]:
-    tasks = ranking.task_scores(scores, [first, second])
-    difference, margin = (matrix[0, 1] for matrix in uncertainty.differences(tasks))
-    real = bool(uncertainty.is_real(difference, margin))
-    leader = first if difference > 0 else second
-    verdict = f"{leader} is better" if real else "no real difference"
-    if min(task.seeds.min() for task in tasks) == 1:
-        lead = f"{leader} leads by more than the test set's noise" if real else "a tie so far"
-        verdict, real, margin = f"undecided with one seed; {lead}", False, np.nan
-    first_score, second_score = uncertainty.means(tasks)[0]
-    return {
-        "first": first_score,
-        "second": second_score,
-        "difference": difference,
-        "margin": margin,
-        "real": real,
-        "verdict": verdict,
-    }
+    found = ranking.paired(scores, first, second)
+    leader = first if found["difference"] > 0 else second
+    if scores.groupby([*ranking.COLUMN, "model"]).size().min() > 1:
+        return found | {"verdict": f"{leader} is better" if found["real"] else "no real difference"}
+    lead = f"{leader} leads by more than the test set's noise" if found["real"] else "a tie so far"
+    return found | {"margin": np.nan, "real": False, "verdict": f"undecided with one seed; {lead}"}

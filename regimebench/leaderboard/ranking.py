@@ -35,7 +35,7 @@ def family_tasks(family: str) -> list[str]:
     return [name for name, task in TASKS.items() if task.family == family]
 
 
-def task_scores(scores: pd.DataFrame, models: Sequence[str]) -> list[TaskScores]:
+def _task_scores(scores: pd.DataFrame, models: Sequence[str]) -> list[TaskScores]:
     """The scores of these models on each task among `scores`, all of which they have run."""
     tasks = []
     for _, rows in scores.groupby(COLUMN):
@@ -45,6 +45,20 @@ def task_scores(scores: pd.DataFrame, models: Sequence[str]) -> list[TaskScores]
             TaskScores.of([(values[places[m]], list(replicates[places[m]])) for m in models])
         )
     return tasks
+
+
+def paired(scores: pd.DataFrame, first: str, second: str) -> dict[str, Any]:
+    """Two models' means over the tasks among `scores`, and whether their `difference` is `real`."""
+    tasks = _task_scores(scores, [first, second])
+    difference, margin = (matrix[0, 1] for matrix in uncertainty.differences(tasks))
+    first_score, second_score = uncertainty.means(tasks)[0]
+    return {
+        "first": first_score,
+        "second": second_score,
+        "difference": difference,
+        "margin": margin,
+        "real": bool(uncertainty.is_real(difference, margin)),
+    }
 
 
 def _standings(scores: pd.DataFrame, tasks: Sequence[str]) -> pd.DataFrame:
@@ -58,7 +72,7 @@ def _standings(scores: pd.DataFrame, tasks: Sequence[str]) -> pd.DataFrame:
     table[["score", "margin", "rank"]] = np.nan
     complete = table.index[table["missing"] == ""]
     if len(complete):
-        parts = task_scores(scores, list(complete))
+        parts = _task_scores(scores, list(complete))
         table.loc[complete, ["score", "margin"]] = np.column_stack(uncertainty.means(parts))
         if entries := np.flatnonzero(~table.loc[complete, "reference"]).tolist():
             table.loc[complete[entries], "rank"] = uncertainty.ranks(

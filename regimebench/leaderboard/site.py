@@ -13,8 +13,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from regimebench import __version__
+from regimebench.harness.evidence import evidence_by_run
 from regimebench.harness.records import SCHEMA
-from regimebench.harness.store import evidence_by_run, unique_slug
+from regimebench.harness.store import unique_slug
 from regimebench.leaderboard import exports, figures, sheets
 from regimebench.leaderboard.board import ORIGIN, Leaderboard
 from regimebench.leaderboard.ranking import COLUMN, score_rows

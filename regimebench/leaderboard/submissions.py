@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from regimebench.contract import UsageError, unknown
+from regimebench.harness.evidence import bundle
 from regimebench.harness.records import FILE_SCHEMA
-from regimebench.harness.store import bundle, load_results, read_file, run_file, slug, to_frame
+from regimebench.harness.store import load_results, read_file, run_file, slug, to_frame
 from regimebench.leaderboard.published import published_results
 from regimebench.leaderboard.ranking import is_current
 from regimebench.tasks.array_tables import write_parquet

@@ -11,9 +11,9 @@ import pandas as pd
 
 from regimebench.baselines import BASELINES
 from regimebench.contract import UsageError
+from regimebench.harness.evidence import evidence_by_run
 from regimebench.harness.fingerprints import file_digest
-from regimebench.harness.store import evidence_by_run
-from regimebench.leaderboard import ranking, uncertainty
+from regimebench.leaderboard import ranking
 from regimebench.leaderboard.published import published_results
 from regimebench.leaderboard.submissions import Submission, write_submission
 from regimebench.tasks import TASKS, Measurement, Outcome
@@ -166,11 +166,9 @@ def _rerun(submission: Submission, model: str, jobs: int, results: Path) -> Verd
     )
     verdict = Verdict([], [])
     for task, rows in both.groupby("task"):
-        scores = ranking.task_scores(rows, ["claim", "rerun"])
-        difference, margin = (matrix[0, 1] for matrix in uncertainty.differences(scores))
-        claim, rerun = scores[0].mean
-        line = f"{task}: claimed {claim:.1f}, rerun {rerun:.1f}"
-        if uncertainty.is_real(difference, margin):
+        found = ranking.paired(rows, "claim", "rerun")
+        line = f"{task}: claimed {found['first']:.1f}, rerun {found['second']:.1f}"
+        if found["real"]:
             verdict.problems.append(f"{line}, which differ by more than their interval.")
         else:
             verdict.notes.append(line)

@@ -1,1 +1,1 @@
-"""Reproduces the three papers: one module each, and the report that they fill."""
+"""Reproduces the three papers: their runs, their figures and a report on each."""

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from regimebench.baselines import Continuation, Einn
 from regimebench.contract import Array, Diagram, System
-from regimebench.harness.store import evidence_by_run
+from regimebench.harness.evidence import evidence_by_run
 from regimebench.leaderboard.figures import plot_diagram
 from regimebench.leaderboard.published import PUBLISHED
 from regimebench.papers.findings import Findings, Number, Plate, panels

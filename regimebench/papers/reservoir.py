@@ -1,103 +1,30 @@
 """The reservoir paper's figures 1 to 7."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.polynomial import Polynomial
-from numpy.random import Generator
-from numpy.typing import ArrayLike
 from scipy.stats import norm, skew
 
 from regimebench import metrics
 from regimebench.baselines import Reservoir
 from regimebench.contract import Array, UsageError
 from regimebench.papers.findings import Findings, Number, Plate, panels
+from regimebench.papers.reservoir_orbits import Orbits, Systems
 from regimebench.tasks import generator, palette
 from regimebench.tasks.logistic.cells import WINDOW
 from regimebench.tasks.logistic.dynamics import CRISIS, ONSET, Warp, orbits
-from regimebench.tasks.logistic.probe import CONTEXT_MU, CONTEXT_STEPS, Probe, in_range
+from regimebench.tasks.logistic.probe import Probe
 from regimebench.tasks.logistic.sweep import lyapunov_exponents
 from regimebench.tasks.logistic.task import CLEAN
-from regimebench.tasks.questions import scalar_series
 
 _log = logging.getLogger(__name__)
 
 _NAMES, _COLORS = ("Logistic map", "Reservoir"), (palette.INK, palette.MODEL)
-_RAMP, _SETTLING = 200, 300
 _TAIL, _TAIL_WINDOW = (0.1, 0.3), 300
 # Whether a reservoir survives at μ = 4 is luck. The first of these at which it does is used.
 _NEAR_ULAM = (4.0, 3.9999, 3.999, 3.99)
-
-
-@dataclass(frozen=True)
-class _Orbits:
-    """Values, and the logarithmic stretch of each step, both `[lane, time]`."""
-
-    values: Array
-    stretches: Array
-
-    def exponents(self, window: int = WINDOW) -> Array:
-        return metrics.window_means(self.stretches, window).ravel()
-
-
-@dataclass(frozen=True)
-class _Systems:
-    """The true map and a trained reservoir, each run on `lanes` orbits of `steps`."""
-
-    model: Reservoir
-    rng: Generator
-    lanes: int
-    steps: int
-
-    def true(self, mu: float) -> _Orbits:
-        values = orbits(mu, self.lanes, self.steps, self.rng)
-        return _Orbits(values, np.log(np.abs(mu * (1 - 2 * values))))
-
-    def learned(self, mus: ArrayLike, steps: int) -> _Orbits:
-        """One lane at each μ. As in the paper, a twin of the hidden state gives the stretches."""
-        model, mus = self.model, np.array(mus, dtype=float)[:, None]
-
-        def advance(units: Array, inputs: Array) -> Array:
-            return model._update(np.hstack([units, inputs]), inputs)
-
-        def output(units: Array) -> Array:
-            return model._readout(units, None)
-
-        def closed(parameters: Array) -> Callable[[Array], Array]:
-            offset = parameters - model.parameter_offset
-            return lambda units: advance(units, np.hstack([output(units), offset]))
-
-        start = np.full_like(mus, CONTEXT_MU)
-        context = scalar_series(orbits(CONTEXT_MU, len(mus), CONTEXT_STEPS, self.rng), start)
-        units = np.zeros((len(mus), model.units))
-        for inputs in model._encoding.examples(context)[0].swapaxes(0, 1):
-            units = advance(units, inputs)
-        for parameters in np.linspace(start, mus, _RAMP):
-            units = closed(parameters)(units)
-
-        seen = []
-
-        def step(units: Array) -> Array:
-            seen.append(output(units)[:, 0])
-            return closed(mus)(units)
-
-        stretches = metrics.ftle_from_twins(step, units, steps, 1, warm_up=_SETTLING)
-        # Each step is asked of the twin and then of the orbit itself.
-        return _Orbits(np.transpose(seen[1::2][_SETTLING:]), stretches)
-
-    def cell(self, mu: float) -> _Orbits | None:
-        """The reservoir's lanes that stay in range at one μ, unless over a quarter escape."""
-        found = self.learned([mu] * self.lanes, self.steps)
-        kept = in_range(found.values)
-        return _Orbits(found.values[kept], found.stretches[kept]) if kept.mean() >= 0.75 else None
-
-    def pair(self, true_mu: float, own_mu: float) -> tuple[_Orbits, _Orbits]:
-        if (learned := self.cell(own_mu)) is None:
-            raise UsageError(f"This reservoir escapes at μ = {own_mu:.6g}. Try another --seed.")
-        return self.true(true_mu), learned
 
 
 def _density(axes: Axes, values: Array, edges: Array, color: str, title: str, n: int) -> None:
@@ -106,11 +33,11 @@ def _density(axes: Axes, values: Array, edges: Array, color: str, title: str, n:
     axes.set(title=title, xlabel=f"λ, N = {n}", ylabel="P(λ, N)")
 
 
-def _distance(pair: tuple[_Orbits, _Orbits], window: int = WINDOW) -> float:
+def _distance(pair: tuple[Orbits, Orbits], window: int = WINDOW) -> float:
     return metrics.wasserstein_distance(*(each.exponents(window) for each in pair))
 
 
-def _sweep(systems: _Systems, count: int) -> tuple[list[Plate], list[Number]]:
+def _sweep(systems: Systems, count: int) -> tuple[list[Plate], list[Number]]:
     mus = np.linspace(3.5, 3.995, count)
     learned = systems.learned(mus, systems.steps // 8)
     true = np.concatenate([orbits(mu, 1, 150, systems.rng) for mu in mus])
@@ -134,7 +61,7 @@ def _sweep(systems: _Systems, count: int) -> tuple[list[Plate], list[Number]]:
     ], [Number("Median error of the exponent, μ = 3.5 to 3.995", "reasonable accuracy", gap, 0)]
 
 
-def _crisis(systems: _Systems, crisis: float) -> tuple[list[Plate], list[Number]]:
+def _crisis(systems: Systems, crisis: float) -> tuple[list[Plate], list[Number]]:
     pair, figure = systems.pair(CRISIS + 1e-4, crisis + 1e-4), panels(1, 2, sharey=True)
     for axes, each, name, color in zip(figure.axes, pair, _NAMES, _COLORS, strict=True):
         _density(axes, each.exponents(), np.linspace(-0.1, 0.8, 121), color, name, WINDOW)
@@ -145,7 +72,7 @@ def _crisis(systems: _Systems, crisis: float) -> tuple[list[Plate], list[Number]
     ]
 
 
-def _typical(systems: _Systems) -> tuple[list[Plate], list[Number]]:
+def _typical(systems: Systems) -> tuple[list[Plate], list[Number]]:
     pair, figure, numbers = systems.pair(3.7, 3.7), panels(2, 2, sharex="row"), []
     for row, window in (figure.axes[:2], WINDOW), (figure.axes[2:], 1000):
         samples = [each.exponents(window) for each in pair]
@@ -169,10 +96,10 @@ def spikes(n: int) -> Array:
     return np.unique(np.round(np.log(np.abs(slope(places))) / n, 6))
 
 
-def _ulam(systems: _Systems) -> tuple[list[Plate], list[Number]]:
+def _ulam(systems: Systems) -> tuple[list[Plate], list[Number]]:
     mu = next((mu for mu in _NEAR_ULAM if systems.cell(mu)), _NEAR_ULAM[-1])
     true, hidden = systems.pair(mu, mu)
-    visible = _Orbits(hidden.values, metrics.ftle_from_1d_map_series(hidden.values, 1))
+    visible = Orbits(hidden.values, metrics.ftle_from_1d_map_series(hidden.values, 1))
     rows = {"Logistic map": true, "Reservoir, hidden state": hidden, "Reservoir, output": visible}
     figure = panels(3, 3, sharex="col")
     grid = iter(figure.axes)
@@ -192,7 +119,7 @@ def _ulam(systems: _Systems) -> tuple[list[Plate], list[Number]]:
     ]
 
 
-def _intermittency(systems: _Systems, onset: float) -> tuple[list[Plate], list[Number]]:
+def _intermittency(systems: Systems, onset: float) -> tuple[list[Plate], list[Number]]:
     pair = systems.pair(ONSET - 1e-5, onset - 1e-5)
     series, densities, rates = panels(2, 1, sharex=True), panels(2, 2, sharey="col"), []
     series.set_size_inches(10, 4)
@@ -226,7 +153,7 @@ def reproduce(seed: int, quick: bool) -> Findings:
     window, _ = Probe(model, Warp(), 0.0, starts, rng, rng).find_window()
     if window is None:
         raise UsageError("This reservoir has no period-3 window. Try another --seed.")
-    systems = _Systems(model, rng, *((8, 2000) if quick else (32, 8000)))
+    systems = Systems(model, rng, *((8, 2000) if quick else (32, 8000)))
     plates, numbers = [], []
     for stage, part in (
         ("the sweep over μ", lambda: _sweep(systems, 40 if quick else 400)),

@@ -1,8 +1,6 @@
 """The Holstein paper's figures 2 to 5, and its ablation of the window."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -52,7 +50,9 @@ def _quenches(rng: Generator) -> tuple[Plate, Number]:
         # The mean of two neighbours cancels the uniform part of Q.
         domains = (staggered[k] + np.roll(staggered[k], 1, axis=1)).T / 2
         extent = 0, runs.time[-1], 0, QUENCH.sites
-        image = left.imshow(domains, "RdBu_r", vmin=-0.5, vmax=0.5, aspect="auto", extent=extent)
+        image = left.imshow(
+            domains, "RdBu_r", vmin=-0.5, vmax=0.5, aspect="auto", origin="lower", extent=extent
+        )
         figure.colorbar(image, ax=left, label="staggered Q")
         right.plot(runs.time, runs.order_parameter[k], color=palette.INK, lw=1)
         left.set(ylabel="site", xlabel="time" * k)
@@ -100,23 +100,32 @@ def _climate(rollouts: dict[str, Array]) -> list[Plate]:
     ]
 
 
-@contextmanager
-def _losses() -> Iterator[list[Any]]:
-    """The (step, steps, validation loss) that the training loop reports."""
-    logger, reports = logging.getLogger("regimebench.baselines.training"), list[Any]()
+def _mse(model: Transformer, runs: Array, rng: Generator) -> float:
+    return float(np.mean(np.subtract(*_one_step(model, runs, rng)) ** 2))
 
-    def keep(record: logging.LogRecord) -> bool:
-        reports.append(record.args)
+
+def _learning_curve(
+    model: Transformer, data: tuple[Trajectories, Trajectories], runs: Array, rng: Generator
+) -> Array:
+    """Fit the model, and take (step, MSE on `runs`) whenever the training loop reports.
+
+    The loop's own validation loss will not do: each window draws other targets for it.
+    """
+    logger, curve = logging.getLogger("regimebench.baselines.training"), []
+
+    def measure(record: Any) -> bool:
+        curve.append((record.args[0], _mse(model, runs, rng)))
         return True
 
     level = logger.level
     logger.setLevel(logging.INFO)
-    logger.addFilter(keep)
+    logger.addFilter(measure)
     try:
-        yield reports
+        model.fit(*data, rng)
     finally:
-        logger.removeFilter(keep)
+        logger.removeFilter(measure)
         logger.setLevel(level)
+    return np.array(curve)
 
 
 def _ablation(
@@ -127,18 +136,15 @@ def _ablation(
     (axes,) = figure.axes
     for window, color in zip(_WINDOWS, (palette.MODEL, palette.GREEN, palette.ACCENT), strict=True):
         model = Transformer(window=window, steps=steps, batch=32, flip=True, deterministic=True)
-        with _losses() as reports:
-            model.fit(*data, rng)
-        done, _, losses = np.transpose(reports)
-        scale = np.square(model._encoding.increment_spread)
-        axes.semilogy(done, losses * scale, color=color, label=f"T = {window}")
-        error = np.mean(np.subtract(*_one_step(model, runs, rng)) ** 2)
+        curve = _learning_curve(model, data, runs[: len(runs) // 4], rng)
+        axes.plot(*curve.T, color=color, label=f"T = {window}")
+        error = _mse(model, runs, rng)
         claim = "poor convergence" if window == _WINDOWS[0] else "much better"
         numbers.append(Number(f"One-step MSE, T = {window}, {steps:,} steps", claim, error, 0))
-    axes.set(xlabel="training step", ylabel="validation MSE")
+    axes.set(xlabel="training step", ylabel="one-step MSE")
     axes.legend(frameon=False)
     return Plate(
-        "window", figure, "The paper's three windows, at an equal number of steps."
+        "window", figure, "The paper's three windows, each tested on the same targets as it trains."
     ), numbers
 
 
@@ -181,12 +187,12 @@ def reproduce(seed: int, quick: bool) -> Findings:
         [quenches, _scatter(guesses, targets), *_climate(rollouts), ablation],
         numbers + by_window,
         [
-            "At this size the deterministic rollouts do not keep the climate. Drawing each step "
-            "from the network's predicted Gaussian restores it.",
+            "At this size the deterministic rollouts fall onto a cycle, and do not keep the climate. "
+            "Drawing each step from the network's predicted Gaussian restores it.",
             "Our one-step error is far above the paper's, but we sample every 4 units of time. At "
             "the time step that the paper names, a straight line through the last two samples does "
-            "as well as its network, so a low loss there says little.",
-            "Long windows do not help here: at an equal number of steps, T = 41 trains best.",
+            "better than its network, so a low loss there says little.",
+            "Long windows do not help here: at an equal number of steps, T = 41 is as good as any.",
             "Our networks have width 16 and window 48, against its 500 and 201. The paper's size "
             "needs a GPU and has not been run, so these findings may not hold for it.",
         ],

@@ -1,0 +1,73 @@
+"""The small arrays that runs keep for their figures: finding them, and taking them along."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from regimebench.contract import Array, UsageError
+from regimebench.harness.records import FILE_SCHEMA, SCHEMA
+from regimebench.harness.store import (
+    RUN_KEY,
+    Shelf,
+    first_row,
+    readable_files,
+    run_file,
+    runs_folder,
+)
+from regimebench.tasks.array_tables import pack, unpack
+
+
+def evidence_by_run(file: Path) -> dict[tuple[Any, ...], dict[str, Array]]:
+    """The evidence of each run in a file that has any, by `RUN_KEY`."""
+    table = pq.read_table(file, columns=[*RUN_KEY, "evidence"]).drop_null()
+    keys = zip(*(table[name].to_pylist() for name in RUN_KEY), strict=True)
+    return {key: unpack(arrays.values) for key, arrays in zip(keys, table["evidence"], strict=True)}
+
+
+def run_key(run: Any) -> tuple[Any, ...]:
+    return tuple(getattr(run, name) for name in RUN_KEY)
+
+
+def stored_evidence(results: Path, run: Any) -> dict[str, Array] | None:
+    """The evidence of a row's run, if its file is where `evaluate` put it."""
+    path = run_file(results, run)
+    return evidence_by_run(path).get(run_key(run)) if path.exists() else None
+
+
+def with_evidence(
+    table: pa.Table, runs: pd.DataFrame, find: Callable[[Any], dict[str, Array] | None]
+) -> pa.Table:
+    """The table of `runs`, with the evidence of each model's first finished seed on each task."""
+    runs = runs.reset_index(drop=True)
+    finished = runs[(runs["metric"] == "score") & (runs["status"] == "ok")]
+    firsts = finished.sort_values("seed").drop_duplicates(RUN_KEY[:3]).itertuples()
+    found: dict[Any, Any] = {run.Index: pack(arrays) for run in firsts if (arrays := find(run))}
+    field = FILE_SCHEMA.field("evidence")
+    return table.append_column(field, pa.array(map(found.get, runs.index), field.type))
+
+
+def bundle(runs: pd.DataFrame, results: Path) -> pa.Table:
+    """Runs from a results folder as one table, with the evidence that a leaderboard draws."""
+    table = pa.Table.from_pandas(runs, SCHEMA, preserve_index=False).replace_schema_metadata()
+    return with_evidence(table, runs, partial(stored_evidence, results))
+
+
+def load_evidence(
+    model: str, task: str, seed: int = 0, results: Path | str = "results", split: str = "test"
+) -> dict[str, Array]:
+    """The arrays that the latest such run kept for figures, by name."""
+    runs_folder(results)
+    matches = [
+        table
+        for _, table in readable_files(Shelf(Path(results), model).folder, FILE_SCHEMA)
+        if [table[key][0].as_py() for key in ("task", "seed", "split")] == [task, seed, split]
+    ]
+    if not matches:
+        raise UsageError(f"{results} has no {split} run of {model!r} on {task!r} with seed {seed}.")
+    evidence = max(matches, key=lambda table: first_row(table)["requested_at"])["evidence"][0]
+    return unpack(evidence.values or [])
