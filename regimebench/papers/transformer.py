@@ -187,8 +187,8 @@ def reproduce(seed: int, quick: bool) -> Findings:
         [quenches, _scatter(guesses, targets), *_climate(rollouts), ablation],
         numbers + by_window,
         [
-            "At this size the deterministic rollouts fall onto a cycle, and do not keep the climate. "
-            "Drawing each step from the network's predicted Gaussian restores it.",
+            "At this size the deterministic rollouts fall onto a cycle, and do not keep the "
+            "climate. Drawing each step from the network's predicted Gaussian restores it.",
             "Our one-step error is far above the paper's, but we sample every 4 units of time. At "
             "the time step that the paper names, a straight line through the last two samples does "
             "better than its network, so a low loss there says little.",
