@@ -12,10 +12,10 @@ from regimebench.baselines import Reservoir
 from regimebench.contract import Array, UsageError
 from regimebench.tasks.logistic.cells import WINDOW
 from regimebench.tasks.logistic.dynamics import orbits
-from regimebench.tasks.logistic.probe import CONTEXT_MU, CONTEXT_STEPS, in_range
+from regimebench.tasks.logistic.probe import CONTEXT_MU, CONTEXT_STEPS, RAMP, in_range
 from regimebench.tasks.questions import scalar_series
 
-_RAMP, _SETTLING = 200, 300
+_SETTLING = 300
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Systems:
         units = np.zeros((len(mus), model.units))
         for inputs in model._encoding.examples(context)[0].swapaxes(0, 1):
             units = advance(units, inputs)
-        for parameters in np.linspace(start, mus, _RAMP):
+        for parameters in np.linspace(start, mus, RAMP):
             units = closed(parameters)(units)
 
         seen = []

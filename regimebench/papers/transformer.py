@@ -31,7 +31,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 def _forecast(model: Transformer, contexts: Array, steps: int, rng: Generator) -> Array:
     """A sample if the model draws any, and else its best guess."""
     none = np.empty((len(contexts), steps, 0))
-    return ask(model, Query(scalar_series(contexts, none[:, 0]), none, steps > 1), rng)[..., 0]
+    return ask(model, Query(scalar_series(contexts, none[:, 0]), none, True), rng)[..., 0]
 
 
 def _one_step(model: Transformer, runs: Array, rng: Generator) -> tuple[Array, Array]:

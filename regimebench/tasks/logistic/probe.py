@@ -18,8 +18,8 @@ CONTEXT_MU, CONTEXT_STEPS = 3.95, 100
 CONTEXTS = 1400
 MAX_MAP_ERROR = 0.05
 SCAN = np.linspace(3.72, 3.92, 81)
+RAMP = 200
 
-_RAMP = 200
 _LOCATOR_DROPPED, _LOCATOR_KEPT = 1000, 1500
 _VOTES, _ROUNDS, _INTERIOR = 3, 4, 7
 
@@ -46,7 +46,7 @@ class Probe:
         starts, self.starts = np.split(self.starts, [len(targets)])
         seen = self.warp(iterate(starts, np.full((len(targets), CONTEXT_STEPS), CONTEXT_MU)))
         seen = seen + self.noise_rng.normal(0, self.noise, seen.shape)
-        remaining = np.maximum(0, 1 - np.arange(1, dropped + kept + 1) / _RAMP)
+        remaining = np.maximum(0, 1 - np.arange(1, dropped + kept + 1) / RAMP)
         ramps = targets + (CONTEXT_MU - targets) * remaining
         context = scalar_series(seen, np.full_like(targets, CONTEXT_MU))
         answer = ask(self.model, Query(context, ramps[..., None], sample=False), self.model_rng)
