@@ -72,9 +72,11 @@ def _run_problem(rows: pd.DataFrame, expected: pd.DataFrame) -> str:
         return "its points do not follow from its values"
     if not _same(score.value, outcome.score()):
         return f"its score is {score.value:.2f}, but its values give {outcome.score():.2f}"
-    blocks = expected["replicates"].map(len).max()
-    if not set(ranked["replicates"].map(len)) <= {0, blocks} or not _same(
-        score.replicates, [outcome.score(k) for k in range(ranked["replicates"].map(len).max())]
+    blocks = ranked["replicates"].map(len)
+    # Only a metric whose gate failed may lack the replicates that its task gives it.
+    whole = (blocks == expected["replicates"].map(len)) | ((blocks == 0) & ~ranked["gate_passed"])
+    if not whole.all() or not _same(
+        score.replicates, [outcome.score(k) for k in range(blocks.max())]
     ):
         return "its replicates are incomplete, or do not give those of its score"
     return ""
@@ -105,7 +107,8 @@ def problems(submission: Submission, published: pd.DataFrame) -> Iterator[str]:
         seeds = sorted(rows["seed"].unique().tolist())
         if seeds != list(range(len(seeds))):
             yield f"{key}: the seeds must count from 0 with none left out; got {seeds}."
-        examples = published[(published["task"] == key) & ~published["reference"]]
+        examples = published[(published["task"] == key) & published["gate_passed"]]
+        examples = examples[~examples["reference"]]
         expected = _ranked(examples).groupby(level=[0, 1]).head(1)
         for seed, run in rows.groupby("seed"):
             if problem := _run_problem(run, expected):

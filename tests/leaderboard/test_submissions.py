@@ -95,6 +95,7 @@ CHANGES = {
     "and score 0": setting("status", "error"),
     "have gaps: model": setting("model", None, "seed == 1"),
     "replicates are incomplete": lambda runs: runs.assign(replicates=runs["replicates"].str[1:]),
+    "its replicates are": lambda runs: runs.assign(replicates=runs["replicates"].str[:0]),
     "cannot be drawn": lambda runs: runs.assign(evidence=runs["evidence"].str[:1]),
 }
 
