@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from regimebench.contract import Array, Threshold, UsageError
 from regimebench.metrics.inputs import finite
+from regimebench.metrics.pairing import best_pairs
 
 ERROR_FLOOR = 1e-8
 _PARAMETER_TOLERANCE = 0.02
@@ -71,8 +72,6 @@ def match_thresholds(
         box: The state's bounds, `[n, 2]`.
         kinds: The kinds to score; all others are ignored.
     """
-    from scipy.optimize import linear_sum_assignment
-
     bounds = np.vstack([finite("box", box), finite("parameter_range", parameter_range)])
     spans = np.diff(bounds)[:, 0]
     if not (spans > 0).all():
@@ -92,16 +91,25 @@ def match_thresholds(
     (our_kinds, ours), (true_kinds, true) = scaled(predicted), scaled(truth)
     if not np.isfinite(true).all():
         raise UsageError("truth has a threshold that is NaN or infinite.")
-    gaps = np.abs(ours[:, None] - true) / spans
-    errors, state_errors = np.maximum(gaps[..., -1], ERROR_FLOOR), gaps[..., :-1].max(axis=-1)
-    allowed = our_kinds[:, None] == true_kinds
-    allowed &= (errors <= _PARAMETER_TOLERANCE) & (state_errors <= _STATE_TOLERANCE)
-    # One more pair must outweigh any possible gain in the log errors.
-    reward = -np.log(ERROR_FLOOR) * (len(true) + 1)
-    rows, columns = linear_sum_assignment(np.where(allowed, np.log(errors) - reward, 0))
-    pairs = tuple(index[allowed[rows, columns]] for index in (rows, columns))
-    count = len(pairs[0])
-    return Matching(errors[pairs], state_errors[pairs], len(true) - count, len(ours) - count)
+    rows, columns = _near(ours[:, -1], true[:, -1], 1.001 * _PARAMETER_TOLERANCE * spans[-1])
+    allowed = our_kinds[rows] == true_kinds[columns]
+    for k, tolerance in enumerate([*[_STATE_TOLERANCE] * (len(spans) - 1), _PARAMETER_TOLERANCE]):
+        allowed &= np.abs(ours[rows, k] - true[columns, k]) / spans[k] <= tolerance
+        rows, columns, allowed = rows[allowed], columns[allowed], allowed[allowed]
+    gaps = np.abs(ours[rows] - true[columns]) / spans
+    errors = np.maximum(gaps[:, -1], ERROR_FLOOR)
+    pairs = best_pairs(rows, columns, np.log(errors / ERROR_FLOOR))
+    state_errors, count = gaps[pairs, :-1].max(axis=1), len(pairs)
+    return Matching(errors[pairs], state_errors, len(true) - count, len(ours) - count)
+
+
+def _near(ours: Array, true: Array, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """The positions in `ours`, ascending, and in `true` of all pairs within `reach`."""
+    order = np.argsort(true, kind="stable")
+    firsts = np.searchsorted(true[order], ours - reach, "left")
+    counts = np.searchsorted(true[order], ours + reach, "right") - firsts
+    places = np.arange(counts.sum()) + np.repeat(firsts - np.cumsum(counts) + counts, counts)
+    return np.repeat(np.arange(len(ours)), counts), order[places]
 
 
 def threshold_error(

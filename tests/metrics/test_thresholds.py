@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
 
 from regimebench import Threshold, UsageError, metrics
 
@@ -49,6 +50,31 @@ def test_the_assignment_is_the_best_of_all_permutations(ours, true):
     count, total = min(map(quality, permutations(ours)))
     errors = metrics.match_thresholds(folds(*ours), folds(*true), RANGE, BOX).parameter_errors
     assert (len(errors), np.log(errors).sum()) == (-count, pytest.approx(total))
+
+
+CROWD = st.lists(
+    st.builds(
+        Threshold,
+        st.sampled_from(["fold", "hopf"]),
+        st.floats(5, 5.6) | st.sampled_from([5, 5.2, 5.4]),
+        st.floats(1, 1.4),
+    ),
+    max_size=25,
+)
+
+
+@given(CROWD, CROWD)
+def test_crowds_are_paired_as_by_a_table_of_all_pairs(ours, true):
+    costs = np.zeros((len(ours), len(true)))
+    for i, j in np.ndindex(costs.shape):
+        a, b = ours[i], true[j]
+        error = max(abs(a.parameter - b.parameter) / 10, 1e-8)
+        if a.kind == b.kind and error <= 0.02 and abs(a.state - b.state) / 2 <= 0.1:
+            costs[i, j] = np.log(error) - 1000
+    chosen = costs[linear_sum_assignment(costs)]
+    errors = metrics.match_thresholds(ours, true, RANGE, BOX).parameter_errors
+    assert len(errors) == np.count_nonzero(chosen)
+    assert np.log(errors).sum() == pytest.approx(np.sum(chosen[chosen < 0] + 1000), abs=1e-8)
 
 
 @pytest.mark.parametrize(
