@@ -2,6 +2,8 @@
 
 A sample is `[time]`, `[lane, time]` or `[..., time, channel]`. Lanes and times are pooled, without
 the masked values. With several channels a distance is an array, `[channel]`.
+
+SciPy has these distances too, but importing them takes longer than a whole logistic task.
 """
 
 import numpy as np
@@ -93,24 +95,24 @@ def kolmogorov_smirnov_distance(a: ArrayLike, b: ArrayLike) -> PerChannel:
 
 
 def _kolmogorov_smirnov(a: Array, b: Array) -> float:
-    from scipy.stats import ks_2samp
-
-    # Its p-value, which is not used, divides by zero for two single values.
-    with np.errstate(divide="ignore"):
-        test = ks_2samp(observed(a).ravel(), observed(b).ravel(), method="asymp")
-    return float(test.statistic)
+    """The gap is widest at a value of the smaller sample, or just below one."""
+    small, large = _sorted(a, b)
+    shares = np.arange(len(small) + 1) / len(small)
+    below, at = (np.searchsorted(large, small, side) / len(large) for side in ("left", "right"))
+    return float(max((shares[1:] - at).max(), (below - shares[:-1]).max()))
 
 
 def jensen_shannon_distance(a: ArrayLike, b: ArrayLike, bins: int = 64) -> PerChannel:
     """The root of the Jensen–Shannon divergence in bits, 0 to 1, on shared equal-width bins."""
-    from scipy.spatial.distance import jensenshannon
 
     def distance(*channels: Array) -> float:
         samples = [observed(channel) for channel in channels]
         low, high = min(x.min() for x in samples), max(x.max() for x in samples)
-        p, q = (np.histogram(x - low, bins, (0, high - low))[0] for x in samples)
-        # Rounding can take the divergence of nearly equal histograms below 0, whose root is NaN.
-        with np.errstate(invalid="ignore"):
-            return float(min(np.nan_to_num(jensenshannon(p, q, base=2)), 1))
+        shares = np.array(
+            [np.histogram(x - low, bins, (0, high - low))[0] / x.size for x in samples]
+        )
+        ratios = np.divide(shares, shares.mean(axis=0), out=np.ones_like(shares), where=shares > 0)
+        # Rounding can take the divergence of nearly equal histograms below 0.
+        return float(np.sqrt(np.clip(np.sum(shares * np.log2(ratios)) / 2, 0, 1)))
 
     return by_channel(distance, a=sample("a", a), b=sample("b", b))

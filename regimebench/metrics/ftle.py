@@ -18,7 +18,8 @@ _LEAST_VALUES = 512
 
 
 def _window_sums(values: np.ndarray, window: int) -> Array:
-    totals = np.cumsum(np.pad(values, ((0, 0), (1, 0))), axis=1)
+    totals = np.zeros((len(values), values.shape[1] + 1))
+    np.cumsum(values, axis=1, out=totals[:, 1:])
     return np.asarray(totals[:, window:] - totals[:, :-window])
 
 
@@ -174,13 +175,13 @@ def tail_exponent(exponents: ArrayLike, low: float = 0.1, high: float = 0.3) -> 
 
 
 def _tail_exponent(values: Array, low: float, high: float) -> float:
-    from scipy.optimize import brentq
-
     tail = (values[(values >= low) & (values <= high)] - low) / (high - low)
     if tail.size < 100 or not 0.002 < (mean := tail.mean()) < 0.998:
         return np.nan
 
-    def excess(rate: float) -> float:
-        return float((1 / rate - 1 / np.expm1(rate) if abs(rate) > 1e-6 else 0.5) - mean)
-
-    return float(brentq(excess, -600, 600) / (high - low))
+    # The mean of the density falls with its rate. Halving the range 60 times leaves only rounding.
+    rate = 0.0
+    for step in 300 / 2.0 ** np.arange(60):
+        expected = 1 / rate - 1 / np.expm1(rate) if abs(rate) > 1e-3 else 0.5 - rate / 12
+        rate += step if expected > mean else -step
+    return float(rate / (high - low))

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.spatial.distance import jensenshannon
 
 from regimebench import UsageError, metrics
 
@@ -36,6 +37,14 @@ def test_jensen_shannon_matches_its_entropies_and_spans_zero_to_one():
     assert metrics.jensen_shannon_distance(a, b) ** 2 == pytest.approx(mean - (p + q) / 2)
     assert metrics.jensen_shannon_distance([5], [5, 5]) == 0
     assert metrics.jensen_shannon_distance([0], [1]) == 1
+
+
+@given(*[st.lists(st.integers(0, 7), max_size=30)] * 2)
+def test_jensen_shannon_matches_scipy(a, b):
+    a, b = [0, *a], [*b, 7]
+    expected = jensenshannon(*(np.bincount(x, minlength=8) for x in (a, b)), base=2)
+    found = metrics.jensen_shannon_distance(a, b, 8)
+    assert found**2 == pytest.approx(np.nan_to_num(expected) ** 2, abs=1e-14)
 
 
 @pytest.mark.parametrize("count", range(20_000, 20_008))

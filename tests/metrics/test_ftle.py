@@ -172,3 +172,9 @@ def test_window_means_are_the_means_of_each_lanes_own_windows(stretches, window)
 def test_the_tail_exponent_is_the_rate_of_an_exponential(rate):
     values = -np.log((np.arange(200_000) + 0.5) / 200_000) / rate
     assert metrics.tail_exponent(values) == pytest.approx(rate, rel=1e-3)
+
+
+@given(st.floats(0.102, 0.298))
+def test_the_tail_exponent_gives_the_density_the_mean_of_the_sample(mean):
+    rate, grid = metrics.tail_exponent(np.full(100, mean)), (np.arange(10**4) + 0.5) / 10**4 * 0.2
+    assert 0.1 + np.average(grid, weights=np.exp(-rate * grid)) == pytest.approx(mean, abs=1e-7)
