@@ -40,6 +40,8 @@ def _windows(name: str, series: Array, window: int) -> tuple[Array, np.ndarray]:
 
 def _matches(probes: np.ndarray, windows: Array, whole: np.ndarray) -> Array:
     """Each unit probe's best |correlation| in each run, forwards or reversed, `[run, probe]`."""
+    if not probes.any():  # Runs that have come to rest correlate with nothing.
+        return np.zeros((len(windows), len(probes)))
     probes = np.concatenate([probes, probes[:, ::-1]])
     best = np.zeros((len(windows), len(probes)))
     for run, usable, found in zip(windows, whole, best, strict=True):
