@@ -5,7 +5,7 @@ and true ones may differ in number and length. Each channel is measured alone, a
 result gains a last axis, `[channel]`.
 """
 
-import math
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ from regimebench.contract import Array, UsageError
 from regimebench.metrics.channels import PerChannel, by_channel, each_channel
 from regimebench.metrics.distances import pooled_wasserstein
 from regimebench.metrics.inputs import in_safe_units, lanes, observed
+from regimebench.metrics.pooling import EVERY, Choice, Correlations, Spectra
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,30 +35,6 @@ def _pair(generated: ArrayLike, truth: ArrayLike, length: int) -> dict[str, Arra
     }
 
 
-def _lagged_sums(values: Array, lags: int) -> Array:
-    """The sum of all products of two values of a run that lie 0…lags steps apart."""
-    size = 128 * math.ceil((values.shape[1] + lags) / 128)
-    power = np.sum(np.abs(np.fft.rfft(values, size)) ** 2, axis=0)
-    return np.fft.irfft(power, size)[: lags + 1]
-
-
-def _autocorrelation(series: Array, lags: int) -> Array:
-    (values,) = in_safe_units(series)
-    known = observed(values)
-    if np.ptp(known) == 0:
-        return np.full(lags + 1, np.nan)
-    centred, pairs = values - known.mean(), values.shape[1] - np.arange(lags + 1.0)
-    if known.size < values.size:
-        centred, pairs = np.nan_to_num(centred), np.rint(_lagged_sums(np.isfinite(values), lags))
-        if not pairs.all():
-            raise UsageError(
-                f"The masks leave no two values {np.argmin(pairs)} steps apart, so the "
-                "autocorrelation at that lag is unknown."
-            )
-    covariance = _lagged_sums(centred, lags) / pairs
-    return np.asarray(covariance / covariance[0])
-
-
 def autocorrelation(series: ArrayLike, lags: int = 100) -> Array:
     """The autocorrelation at lags 0 to `lags`, with the mean and variance pooled over the runs.
 
@@ -67,12 +44,17 @@ def autocorrelation(series: ArrayLike, lags: int = 100) -> Array:
         `[lags + 1]`, or `[lags + 1, channel]`.
     """
     values = lanes("series", series, lags + 1)
-    return np.asarray(by_channel(partial(_autocorrelation, lags=lags), series=values))
+    return np.asarray(
+        by_channel(lambda channel: Correlations(channel, lags).pooled(), series=values)
+    )
+
+
+def _rms(difference: Array) -> float:
+    return float(np.sqrt(np.mean(difference**2)))
 
 
 def _mismatch(ours: Array, true: Array, lags: int) -> float:
-    difference = _autocorrelation(ours, lags) - _autocorrelation(true, lags)
-    return float(np.sqrt(np.mean(difference[1:] ** 2)))
+    return _rms((Correlations(ours, lags).pooled() - Correlations(true, lags).pooled())[1:])
 
 
 def autocorrelation_mismatch(generated: ArrayLike, truth: ArrayLike, lags: int = 100) -> PerChannel:
@@ -87,41 +69,15 @@ def _spread(truth: Array) -> float:
     return float(known.std())
 
 
-def _segments(series: Array, segment: int) -> Array:
-    """Half-overlapping segments of each stretch between gaps, `[any, any, segment]`."""
-    hop, gaps = segment - segment // 2, np.isnan(series)
-    if not gaps.any():
-        return sliding_window_view(series, segment, axis=1)[:, ::hop]
-    runs, edges = np.nonzero(np.diff(gaps, prepend=True, append=True))
-    stretches = [series[k, a:b] for k, a, b in zip(runs[::2], edges[::2], edges[1::2], strict=True)]
-    long = [stretch for stretch in stretches if len(stretch) >= segment]
-    if not long or 2 * sum(map(len, long)) < np.sum(~gaps):
-        raise UsageError(
-            f"The masks leave most values in stretches of under segment={segment} steps, which "
-            "have no spectrum at that resolution. Use a shorter segment."
-        )
-    return np.concatenate([sliding_window_view(stretch, segment)[::hop] for stretch in long])[None]
-
-
 def decibels(series: Array, segment: int) -> Array:
-    """Welch's one-sided density: half-overlapping Hann segments, each less its mean.
-
-    `scipy.signal.welch` gives the same, but cannot skip gaps. It is also 30 times slower on one
-    long series, and importing it would add a third to the time of a quick Holstein run.
-    """
-    pieces = _segments(series, segment)
-    taper = np.hanning(segment + 1)[:-1]
-    spectra = np.fft.rfft((pieces - pieces.mean(axis=2, keepdims=True)) * taper)
-    density = np.mean(np.abs(spectra) ** 2, axis=(0, 1)) / (taper @ taper)
-    density[1 : (segment + 1) // 2] *= 2
-    return np.asarray(10 * np.log10(density[1:] + 1e-12))
+    """The Welch spectrum of `series [run, time]`, without frequency 0."""
+    return Spectra(series, segment).decibels()
 
 
 def _spectrum_distance(ours: Array, true: Array, segment: int) -> float:
     true, ours = in_safe_units(true, ours)
     scale = _spread(true)
-    difference = decibels(ours / scale, segment) - decibels(true / scale, segment)
-    return float(np.sqrt(np.mean(difference**2)))
+    return _rms(decibels(ours / scale, segment) - decibels(true / scale, segment))
 
 
 def spectrum_distance(generated: ArrayLike, truth: ArrayLike, segment: int = 128) -> PerChannel:
@@ -133,15 +89,33 @@ def spectrum_distance(generated: ArrayLike, truth: ArrayLike, segment: int = 128
     return by_channel(distance, **_pair(generated, truth, segment))
 
 
-def _errors(ours: Array, true: Array, lags: int, segment: int) -> dict[str, float]:
+def resampled_errors(
+    ours: Array,
+    true: Array,
+    choices: Iterable[tuple[Choice, Choice]],
+    lags: int = 100,
+    segment: int = 128,
+) -> list[dict[str, float]]:
+    """`climate_errors` between each pair of choices of the checked runs `[run, time]`.
+
+    Every run is transformed once, however many choices it is in.
+    """
     true, ours = in_safe_units(true, ours)
-    values = (
-        _mismatch(ours, true, lags),
-        _mismatch(ours**2, true**2, lags),
-        pooled_wasserstein(ours, true) / _spread(true),
-        _spectrum_distance(ours, true, segment),
-    )
-    return dict(zip(CLIMATE_METRICS, values, strict=True))
+    correlations = [[Correlations(side**k, lags) for side in (ours, true)] for k in (1, 2)]
+    our_spectra, true_spectra = Spectra(ours, segment), Spectra(true, segment)
+
+    def errors(rows: Choice, true_rows: Choice) -> dict[str, float]:
+        values = [_rms((a.pooled(rows) - b.pooled(true_rows))[1:]) for a, b in correlations]
+        scale = _spread(chosen := true[true_rows])
+        values.append(pooled_wasserstein(ours[rows], chosen) / scale)
+        gap = our_spectra.decibels(rows, scale) - true_spectra.decibels(true_rows, scale)
+        return dict(zip(CLIMATE_METRICS, [*values, _rms(gap)], strict=True))
+
+    return [errors(*pair) for pair in choices]
+
+
+def _errors(ours: Array, true: Array, lags: int, segment: int) -> dict[str, float]:
+    return resampled_errors(ours, true, [(EVERY, EVERY)], lags, segment)[0]
 
 
 def climate_errors(
@@ -171,10 +145,9 @@ def _floor(
     firsts = np.minimum(np.isnan(true).argmin(axis=1), true.shape[1] - length)
     pieces = sliding_window_view(true, length, axis=1)[np.arange(len(true)), firsts]
     count = max(1, round(size / (observed(pieces).size / len(pieces))))
-    errors = [
-        _errors(rng.choice(pieces, count), rng.choice(true, len(true)), lags, segment)
-        for _ in range(draws)
-    ]
+    runs = len(true)
+    choices = ((rng.choice(runs, count), rng.choice(runs, runs)) for _ in range(draws))
+    errors = resampled_errors(pieces, true, choices, lags, segment)
     return {name: float(np.quantile([e[name] for e in errors], 0.95)) for name in CLIMATE_METRICS}
 
 

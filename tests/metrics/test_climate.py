@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter, welch
 
 from regimebench import UsageError, metrics
+from regimebench.metrics.climate import resampled_errors
 
 
 def red_noise(runs, steps, seed, memory=0.8):
@@ -73,3 +74,18 @@ def test_the_copy_score_sees_through_flips_reversal_and_scale():
     training = red_noise(4, 3000, 0)
     assert metrics.copy_score(5 - 2 * training[:, :2500:-1], training) == pytest.approx(1, abs=1e-5)
     assert metrics.copy_score(red_noise(4, 500, 1), training) < 0.5
+
+
+ROWS = st.lists(st.integers(0, 4), min_size=1, max_size=7).map(np.array)
+
+
+@given(ROWS, ROWS, st.booleans())
+@example(np.arange(1, 5), np.arange(5), False)
+def test_resampled_errors_are_those_of_the_chosen_runs_even_beside_a_huge_one(rows, others, gaps):
+    a, b = red_noise(5, 90, 0) + np.arange(5)[:, None], red_noise(5, 120, 1, 0.3)
+    a[0] = 1e25 * (a[0] + 3)
+    if gaps:
+        b[np.arange(5), 20 * np.arange(5)] = np.nan
+    (found,) = resampled_errors(a, b, [(rows, others)], 10, 16)
+    expected = metrics.climate_errors(a[rows], np.ma.masked_invalid(b[others]), 10, 16)
+    assert found == pytest.approx(expected, rel=1e-10)
