@@ -1,12 +1,12 @@
 """A cell: the FTLE distribution of a model's runs at one parameter, against the true one."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from regimebench.contract import Array
 from regimebench.metrics import midpoint_quantiles, wasserstein_distance, window_means
-from regimebench.metrics.binned_map import binned_stretches
 from regimebench.systems.logistic import Warp
 from regimebench.tasks.jackknife import leave_block_out
 from regimebench.tasks.logistic.probe import MAX_MAP_ERROR, Probe, in_range
@@ -20,42 +20,50 @@ _LANES, _DROPPED, _KEPT = 64, 500, 2001
 
 @dataclass(frozen=True)
 class Cell:
-    """The stretches `[lane, time]` of the lanes that stayed in range, or why there are none."""
+    """The `series [lane, time]` of the lanes that stayed in range, or why there are none."""
 
     mu: float
     failure: str = ""
-    stretches: Array | None = None
+    series: Array | None = None
     lanes: np.ndarray | None = None
 
     @classmethod
     def of(cls, series: Array, mu: float, warp: Warp) -> "Cell":
-        """Gate `series [lane, time]` and estimate its stretches."""
+        """Gate `series [lane, time]`."""
         lanes = np.flatnonzero(in_range(series))
-        kept = series[lanes]
         if len(lanes) < 0.75 * len(series):
             return cls(mu, "over 25% of the lanes diverged or left the unit interval")
-        if np.count_nonzero(np.bincount(np.rint((kept.ravel() + 1) * 1e4).astype(int))) < 100:
+        kept = series[lanes] if len(lanes) < len(series) else series
+        if all(_distinct(values) < 100 for values in (kept[0], kept)):
             return cls(mu, "the lanes settled on fewer than 100 distinct values")
         if warp.map_error(kept, mu).mean() > MAX_MAP_ERROR**2:
             return cls(mu, f"the steps are over {MAX_MAP_ERROR} RMS away from the true map's")
-        return cls(mu, "", binned_stretches(kept), lanes)
+        return cls(mu, "", kept, lanes)
 
     def exponents(self, window: int = WINDOW) -> Array:
         """The FTLEs, `[lane, time]`; none if the cell failed."""
-        return np.empty((0, 0)) if self.stretches is None else window_means(self.stretches, window)
+        if self.series is None:
+            return np.empty((0, 0))
+        from regimebench.metrics.binned_map import binned_stretches
+
+        return window_means(binned_stretches(self.series), window)
 
     def distances(self, true_quantiles: Array, replicates: bool) -> Array:
         """The Wasserstein distance, then perhaps the same with each block of lanes left out."""
         if self.lanes is None:
             return np.full(1 + BLOCKS * replicates, WORST_DISTANCE)
         exponents = self.exponents()
-        samples = [exponents[kept] for kept in leave_block_out(self.lanes, BLOCKS * replicates)]
+        samples = (exponents[kept] for kept in leave_block_out(self.lanes, BLOCKS * replicates))
         return np.array(
             [
                 wasserstein_distance(midpoint_quantiles(sample), true_quantiles)
-                for sample in [exponents, *samples]
+                for sample in chain([exponents], samples)
             ]
         )
+
+
+def _distinct(values: Array) -> int:
+    return int(np.count_nonzero(np.bincount(np.rint((values + 1) * 1e4).astype(int).ravel())))
 
 
 def measure_cells(probe: Probe, mus: list[float]) -> list[Cell]:

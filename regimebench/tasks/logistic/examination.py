@@ -68,7 +68,8 @@ class Examination:
             self._regimes(DEV_REGIMES, [], weight=1 / 3)
         else:
             (ulam,) = self._regimes(REGIMES, [ULAM], weight=1 / 8)
-            self._diagnose("ftle_ulam", ulam)
+            if self.best:
+                self._diagnose("ftle_ulam", ulam)
             self._transitions()
             if self.best:
                 _log.info("forecasting: the true transitions")
@@ -92,14 +93,13 @@ class Examination:
         cells = dict(zip(mus + extra, measure_cells(self.probe, mus + extra), strict=True))
         for name, group in regimes.items():
             self._rank(name, {mu: cells[mu] for mu in group}, weight)
-        gaps = [
-            np.nan
-            if cells[mu].failure
-            else abs(cells[mu].exponents().mean() - self.truth[mu].mean())
-            for mu in mus
-        ]
-        self._add("mean_exponent_error", float(np.mean(gaps)))
+        if self.best:
+            self._add("mean_exponent_error", float(np.mean([self._gap(cells[mu]) for mu in mus])))
         return [cells[mu] for mu in extra]
+
+    def _gap(self, cell: Cell) -> float:
+        """Between the mean exponents."""
+        return np.nan if cell.failure else abs(cell.exponents().mean() - self.truth[cell.mu].mean())
 
     def _transitions(self) -> None:
         window, evidence = self.probe.find_window()
@@ -124,8 +124,9 @@ class Examination:
                 )
             )
             self._add(name, own)
-        slope = np.nan if tail.failure else tail_exponent(tail.exponents(_TAIL_WINDOW))
-        self._add("tail_exponent", slope)
+        if self.best:
+            slope = np.nan if tail.failure else tail_exponent(tail.exponents(_TAIL_WINDOW))
+            self._add("tail_exponent", slope)
 
     def _rank(self, name: str, cells: Mapping[float, Cell], weight: float) -> None:
         """The median distance of `cells`, each from the truth at its key."""

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from regimebench.contract import Array, Forecaster, Query
-from regimebench.systems.logistic import Warp, iterate
+from regimebench.systems.logistic import Warp, step
 from regimebench.tasks.questions import ask, scalar_series
 
 _log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _VOTES, _ROUNDS, _INTERIOR = 3, 4, 7
 
 def in_range(series: Array) -> np.ndarray:
     """Which lanes stay finite and inside [−0.05, 1.05]."""
-    return np.asarray(((series >= -0.05) & (series <= 1.05)).all(axis=1))
+    return np.asarray((series.min(axis=1) >= -0.05) & (series.max(axis=1) <= 1.05))
 
 
 def window_brackets(locked: np.ndarray) -> Array | None:
@@ -54,28 +54,33 @@ class Probe:
 
     def rollouts(self, mus: ArrayLike, lanes: int, dropped: int, kept: int) -> Array:
         """`lanes` runs that ramp from their contexts to each μ, as `[μ, lane, kept]`."""
-        targets = np.repeat(mus, lanes)[:, None]
-        starts, self.starts = np.split(self.starts, [len(targets)])
-        seen = self.warp(iterate(starts, np.full((len(targets), CONTEXT_STEPS), CONTEXT_MU)))
+        targets = np.reshape(mus, (-1, 1))
+        x, self.starts = np.split(self.starts, [len(targets) * lanes])
+        seen = self.warp(np.transpose([x := step(x, CONTEXT_MU) for _ in range(CONTEXT_STEPS)]))
         seen = seen + self.noise_rng.normal(0, self.noise, seen.shape)
         remaining = np.maximum(0, 1 - np.arange(1, dropped + kept + 1) / RAMP)
-        ramps = targets + (CONTEXT_MU - targets) * remaining
-        context = scalar_series(seen, np.full_like(targets, CONTEXT_MU))
+        ramps = np.repeat(targets + (CONTEXT_MU - targets) * remaining, lanes, axis=0)
+        context = scalar_series(seen, np.full((len(seen), 1), CONTEXT_MU))
         answer = ask(self.model, Query(context, ramps[..., None], sample=False), self.model_rng)
         return answer[:, dropped:, 0].reshape(-1, lanes, kept)
 
     def locked(self, mus: Array) -> tuple[np.ndarray, Array]:
         """At which μ most lanes are locked in period 3, and the lanes themselves."""
         runs = self.rollouts(mus, _VOTES, _LOCATOR_DROPPED, _LOCATOR_KEPT)
-        series = np.concatenate(runs)
+        series = runs.reshape(-1, _LOCATOR_KEPT)
+        # The extremes of every third value. NumPy is slow on rows of three, hence two stages.
+        lows, highs = (
+            extreme(extreme(series.reshape(len(series), 10, -1, 3), axis=1).mT.copy(), axis=2)
+            for extreme in (np.min, np.max)
+        )
         # A lane that escaped becomes a constant, which is not locked.
-        series = np.where(in_range(series)[:, None], series, 0.0)
-        classes = series.reshape(len(series), -1, 3)
-        lows, highs = np.sort(classes.min(axis=1)), np.sort(classes.max(axis=1))
-        span = np.ptp(series, axis=1)
-        banded = (span > 1e-3) & ((lows[:, 1:] - highs[:, :-1]).min(axis=1) > 0.01 * span)
-        faithful = self.warp.map_error(series, np.repeat(mus, _VOTES)[:, None]) <= MAX_MAP_ERROR**2
-        return (banded & faithful).reshape(-1, _VOTES).mean(axis=1) > 0.5, runs
+        inside = (in_range(lows) & in_range(highs))[:, None]
+        lows, highs = (np.sort(np.where(inside, ends, 0.0)) for ends in (lows, highs))
+        span = highs[:, -1] - lows[:, 0]
+        votes = (span > 1e-3) & ((lows[:, 1:] - highs[:, :-1]).min(axis=1) > 0.01 * span)
+        errors = self.warp.map_error(series[votes], np.repeat(mus, _VOTES)[votes, None])
+        votes[votes] = errors <= MAX_MAP_ERROR**2
+        return votes.reshape(-1, _VOTES).mean(axis=1) > 0.5, runs
 
     def find_window(self) -> tuple[tuple[float, float] | None, dict[str, ArrayLike]]:
         """The model's own onset and crisis, if it has a window, and its bifurcation diagram."""
