@@ -35,7 +35,7 @@ BASELINES = {
     "parroting": Baseline("Continues from the context's best earlier match"),
     "persistence": Baseline("Repeats the last value"),
     "arclength-einn": Baseline("A chain of EINNs along each branch", version=2),
-    "continuation": Baseline("Multi-start pseudo-arclength continuation", version=2),
+    "continuation": Baseline("Multi-start pseudo-arclength continuation", version=3),
     "gaussian-process": Baseline(
         "Continuation on a Gaussian-process fit of the samples", version=2
     ),

@@ -2,18 +2,15 @@
 
 import math
 import re
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from tokenize import TokenError
 from typing import Any
 
-import numpy as np
 import sympy
 
-from regimebench.contract.derivatives import Absolute, gradient, printable
+from regimebench.contract.derivatives import Absolute, gradient
 from regimebench.contract.errors import UsageError, unknown
-from regimebench.contract.wide_floats import WideFloats, widen
+from regimebench.contract.formulas import Formulas
 
 
 def _exp(argument: Any) -> Any:
@@ -34,8 +31,6 @@ _TOKEN = re.compile(
     r"|(?P<other>//|[^-+*/()\s])"
 )
 
-_Function = Callable[[Any, Any], Any]
-
 
 def parse_equations(
     equations: Mapping[str, str], parameter: str | None, constants: Mapping[str, float]
@@ -55,15 +50,19 @@ def parse_equations(
 
 def compile_equations(
     equations: Mapping[str, str], parameter: str, constants: Mapping[str, float]
-) -> tuple[_Function, _Function, _Function]:
+) -> tuple[Formulas, Formulas, Formulas]:
     """F, ∂F/∂state and ∂F/∂parameter."""
     (symbols, sides), size = parse_equations(equations, parameter, constants), len(equations)
-    slopes = [gradient(side) for side in sides]
-    jacobian = [row.get(x, 0) for row in slopes for x in symbols[:-1]]
+    columns = {symbol: k for k, symbol in enumerate(symbols[:-1])}
+    jacobian: dict[int, Any] = {}
+    by_parameter = {}
+    for row, slopes in enumerate(map(gradient, sides)):
+        by_parameter[row] = slopes.pop(symbols[-1], sympy.S.Zero)
+        jacobian |= {row * size + columns[x]: slope for x, slope in slopes.items()}
     return (
-        _batched(symbols, sides, (size,)),
-        _batched(symbols, jacobian, (size, size)),
-        _batched(symbols, [row.get(symbols[-1], 0) for row in slopes], (size,)),
+        Formulas(symbols, dict(enumerate(sides)), (size,)),
+        Formulas(symbols, jacobian, (size, size)),
+        Formulas(symbols, by_parameter, (size,)),
     )
 
 
@@ -116,84 +115,3 @@ def _parse(variable: str, text: str, meanings: Mapping[str, Any]) -> Any:
     if side.has(sympy.I, sympy.zoo, sympy.nan):
         raise UsageError(f"The equation for {variable!r} has no real value: {text!r}.")
     return side
-
-
-class _Compiled(dict[str, Any]):
-    """Formulas as a function for each array library, made on first use and again in a worker."""
-
-    def __init__(self, symbols: Sequence[Any], formulas: Sequence[Any]) -> None:
-        self.source = symbols, formulas
-
-    def __missing__(self, library: str) -> Any:
-        return self.setdefault(library, sympy.lambdify(*self.source, library, cse=True))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self.source
-
-
-def _batched(symbols: Sequence[Any], entries: Sequence[Any], shape: tuple[int, ...]) -> _Function:
-    slots = [k for k, entry in enumerate(entries) if entry != 0]
-    # Torch's functions refuse plain numbers, so the likes of exp(1) are evaluated here.
-    formulas = [
-        printable(entries[k]).replace(
-            lambda e: e.is_number and not e.is_Rational, lambda e: e.evalf(17)
-        )
-        for k in slots
-    ]
-    # A constant that float64 cannot hold, as in (x/1e-9)**50, becomes a further argument.
-    numbers = {number for formula in formulas for number in formula.atoms(sympy.Number)}
-    extreme = {c: sympy.Dummy() for c in numbers if c and not 1e-300 < abs(c) < 1e300}
-    formulas = [formula.xreplace(extreme) for formula in formulas]
-    constants = [_wide(number) for number in extreme]
-    compiled = _Compiled([*symbols, *extreme.values()], formulas)
-
-    def evaluate(state: Any, parameter: Any) -> Any:
-        library: Any = np
-        torch = sys.modules.get("torch")
-        if torch and (torch.is_tensor(state) or torch.is_tensor(parameter)):
-            library, like = torch, state if torch.is_tensor(state) else parameter
-            options = {"dtype": like.dtype, "device": like.device}
-            state, parameter = (torch.as_tensor(x, **options) for x in (state, parameter))
-        else:
-            options = {}
-            state, parameter = np.asarray(state, float), np.asarray(parameter, float)
-        if state.shape[-1:] != shape[:1]:
-            raise UsageError(f"state has shape {tuple(state.shape)}; expected [..., {shape[0]}].")
-        batch = state.shape[:-1]
-        if parameter.shape != batch:
-            if parameter.ndim > len(batch) > 0:
-                raise UsageError(
-                    f"parameter has shape {tuple(parameter.shape)}; expected {tuple(batch)}, "
-                    "one number for each state."
-                )
-            batch = library.broadcast_shapes(batch, parameter.shape)
-        out = library.zeros((*batch, len(entries)), **options)
-        formula = compiled[library.__name__]
-        arguments = [*(state[..., k] for k in range(shape[0])), parameter]
-        if library is np:
-            values = _without_overflow(formula, [*arguments, *constants])
-        else:
-            values = formula(*arguments, *[parameter * math.nan] * len(constants))
-        for slot, value in zip(slots, values, strict=True):
-            out[..., slot] = value
-        out = out.reshape(*batch, *shape)
-        if library is not np and not out.isfinite().all():
-            wide = evaluate(*(x.detach().cpu().double().numpy() for x in (state, parameter)))
-            out = out.where(out.isfinite(), library.as_tensor(wide, **options))
-        return out
-
-    return evaluate
-
-
-def _without_overflow(formula: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    """The formula's values in float64, or by way of wider numbers if float64 fails on the way."""
-    if not isinstance(arguments[-1], WideFloats):
-        with suppress(FloatingPointError), np.errstate(all="raise", under="ignore"):
-            return formula(*arguments)
-    with np.errstate(all="ignore"):
-        return [widen(value).narrow() for value in formula(*map(widen, arguments))]
-
-
-def _wide(number: Any) -> WideFloats:
-    exponent = int(sympy.log(abs(number), 2))
-    return WideFloats(float(number / sympy.Integer(2) ** exponent), exponent)

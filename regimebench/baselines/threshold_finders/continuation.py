@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from regimebench.contract import Diagram, System
-from regimebench.systems.continuation import trace_diagram
 
 
 @dataclass(kw_only=True)
@@ -21,4 +20,6 @@ class Continuation:
     starts: int = 256
 
     def find_thresholds(self, system: System, rng: Generator) -> Diagram:
+        from regimebench.systems.continuation import trace_diagram
+
         return trace_diagram(system, rng, self.starts)

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from regimebench.contract import Array, Diagram
-from regimebench.systems.continuation.curve import SAME, Curve, near
+from regimebench.systems.continuation.curve import SAME, Curve, Grid, near
 from regimebench.systems.continuation.unit_system import UnitSystem
 
 
@@ -16,12 +16,12 @@ class Atlas:
     """Traced branches.
 
     Attributes:
-        visits: For each curve, the positions on it of the seeds that led there.
+        visits: For each curve, where on it the seeds lie that led there.
     """
 
     unit: UnitSystem
     curves: list[Curve] = field(default_factory=list)
-    visits: list[list[float]] = field(default_factory=list)
+    visits: list[list[Grid]] = field(default_factory=list)
 
     def add(self, curve: Curve) -> None:
         self.curves.append(curve)
@@ -31,17 +31,23 @@ class Atlas:
         """The seeds on none of the curves from `first` on. The others count as visits."""
         for curve, visits in zip(self.curves[first:], self.visits[first:], strict=True):
             # So close to a singular point, a seed belongs to no one branch.
-            seeds = seeds[~near(seeds, curve.junctions, 10 * SAME)]
-            positions = curve.positions(seeds)
-            visits += positions[~np.isnan(positions)].tolist()
-            seeds = seeds[np.isnan(positions)]
+            seeds = seeds.compress(~near(seeds, curve.junctions, 10 * SAME), axis=0)
+            on, grid = curve.locate(seeds)
+            if len(grid.s):
+                visits.append(grid)
+                seeds = seeds.compress(~on, axis=0)
         return seeds
+
+    @property
+    def fewest_visits(self) -> int:
+        """How many seeds have led to the branch that is the hardest to find."""
+        return min((sum(len(grid.s) for grid in visits) for visits in self.visits), default=0)
 
     def overlap(self, curve: Curve) -> np.ndarray:
         """Which of a new curve's nodes lie on the known ones."""
         known = np.zeros(len(curve.nodes), dtype=bool)
         for other in self.curves:
-            known |= other.covers(curve.nodes)
+            known |= other.locate(curve.nodes)[0]
         return known
 
     def _corners(self) -> dict[str, list[Array]]:
@@ -68,15 +74,19 @@ class Atlas:
     def special_points(self) -> dict[str, list[Array]]:
         """The bifurcations inside the box, by kind, each once. Add every curve first."""
         found: dict[str, list[Array]] = {"branch_point": [], "fold": [], "hopf": []}
-        on_curves = map(Curve.special_points, self.curves, map(np.array, self.visits))
-        crossings = []
-        for group in (*on_curves, self._corners()):
+        on_curves = map(Curve.special_points, self.curves, self.visits)
+        crossings, corners = [], self._corners()
+        for group in (*on_curves, corners):
             crossings += group["branch_point"]
             for kind, points in group.items():
                 earlier = found[kind].copy()
                 for z in filter(self.unit.inside, points):
                     radius = 10 * SAME if kind == "branch_point" else SAME / 100
-                    if not (near(z[None], earlier, SAME) | near(z[None], found[kind], radius)):
+                    twins = earlier
+                    if kind == "fold" and group is not corners:
+                        # Branches that nearly cross have a fold each, on either side of the gap.
+                        twins = [other for other in earlier if abs(other[-1] - z[-1]) < radius]
+                    if not (near(z[None], twins, SAME) | near(z[None], found[kind], radius)):
                         found[kind].append(z)
 
         def at_crossing(z: Array) -> bool:
@@ -85,17 +95,20 @@ class Atlas:
             reach = np.where(gaps[:, -1] < SAME / 100, 100 * SAME, 2 * SAME)
             return bool((gaps.max(axis=1) < reach).any())
 
-        return found | {"fold": [z for z in found["fold"] if not at_crossing(z)]}
+        return found | {"fold": [z for z in found["fold"] if not (crossings and at_crossing(z))]}
 
     def paths(self) -> list[Array]:
         """The points `[point, n + 1]` along each branch, joined where two curves meet."""
-        paths = [curve.dense[1] for curve in self.curves]
+        return self._joined([curve.dense.z for curve in self.curves])
+
+    def _joined(self, paths: list[Array]) -> list[Array]:
+        """Each curve's rows begin with its points, and may go on with other columns."""
         for corner in [end for curve in self.curves for end, _ in curve.loose_ends]:
             arms = [
                 (k, arm)
                 for k, path in enumerate(paths)
                 for arm in (path, path[::-1])
-                if np.abs(arm[0] - corner).max() < SAME
+                if np.abs(arm[0, : len(corner)] - corner).max() < SAME
             ]
             if len(arms) == 2 and arms[0][0] != arms[1][0]:
                 (k, first), (other, second) = arms
@@ -106,7 +119,9 @@ class Atlas:
     def diagram(self) -> Diagram:
         unit, found = self.unit, self.special_points
         thresholds = [unit.threshold(kind, z) for kind, points in found.items() for z in points]
+        paths = [np.column_stack([c.dense.z, c.spectrum[:, 0].real]) for c in self.curves]
+        pieces = [(path[:, :-1].copy(), path[:, -1] < 0) for path in self._joined(paths)]
         return Diagram(
             sorted(thresholds, key=lambda point: point.parameter),
-            [branch for z in self.paths() for branch in unit.branches(z, unit.inside(z))],
+            [branch for z, stable in pieces for branch in unit.branches(z, unit.inside(z), stable)],
         )

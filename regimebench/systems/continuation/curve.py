@@ -1,28 +1,77 @@
 """A traced branch, and the bifurcations on it."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from regimebench.contract import Array, UsageError
-from regimebench.systems.continuation.sign_changes import zeros
+from regimebench.systems.continuation.axis_crossings import axis_crossings
+from regimebench.systems.continuation.kernels import kernel
+from regimebench.systems.continuation.sign_changes import batched_zeros
 from regimebench.systems.continuation.unit_system import UnitSystem
 
+# Kernels in other files hold these two as constants: after a change, delete Numba's cache.
 MAX_STEP = 0.05
 # Points closer than this are the same, and two branches that pass closer cross.
 SAME = 1e-5
 _MAX_HALVINGS = 20
 
 
+class Grid(NamedTuple):
+    """Positions on a curve, with its points and unit tangents there, `[position, n + 1]`."""
+
+    s: Array
+    z: Array
+    tangents: Array
+
+    def pick(self, indices: np.ndarray) -> "Grid":
+        return Grid(*(part.take(indices, axis=0) for part in self))
+
+
+def _merged(grids: Sequence[Grid]) -> tuple[Grid, np.ndarray]:
+    """In order and without repeats. Also the indices of its positions, among all that came in."""
+    grid = Grid(*map(np.concatenate, zip(*grids, strict=True)))
+    order = np.unique(grid.s, return_index=True)[1]
+    return grid.pick(order), order
+
+
+def _dots(a: Array, b: Array) -> Array:
+    return np.asarray((a * b) @ np.ones(a.shape[1]))
+
+
+def lengths(vectors: Array) -> Array:
+    """Those of `vectors [vector, n + 1]`."""
+    return np.sqrt(_dots(vectors, vectors))
+
+
 def near(points: Array, others: Array | list[Array], radius: float) -> np.ndarray:
     """Which of `points [point, n + 1]` lie within `radius` of any of the others."""
-    others = np.reshape(others, (-1, points.shape[1]))
-    return np.asarray((cdist(points, others, "chebyshev") < radius).any(axis=1))
+    found = np.zeros(len(points), dtype=bool)
+    for other in others:
+        found |= np.abs(points - other).max(axis=1) < radius
+    return found
+
+
+@kernel  # type: ignore[untyped-decorator]
+def _nearest(path: Array, spacing: float, points: Array, reach: float, out: Any) -> None:
+    """The index of each point's nearest on a path with steps up to `spacing`, or −1 past reach."""
+    for p in range(len(points)):
+        out[p], best, j = -1, reach, 0
+        while j < len(path):
+            square = 0.0
+            for k in range(path.shape[1]):
+                square += (path[j, k] - points[p, k]) ** 2
+            distance = math.sqrt(square)
+            if distance < best:
+                out[p], best = j, distance
+            # The path needs this many steps before it can be nearer.
+            skip = (distance - best) / spacing
+            j += 1 + (int(min(skip, 1e9)) if skip > 0 else 0)
 
 
 def endless(limit: str) -> UsageError:
@@ -33,47 +82,12 @@ def endless(limit: str) -> UsageError:
     )
 
 
-def _axis_crossings(
-    unit: UnitSystem, curve: Callable[[float], Array], grid: Array, z: Array
-) -> tuple[list[float], list[float]]:
-    """The positions at which a complex pair, and a real eigenvalue, cross the imaginary axis.
-
-    Real parts in sorted order are continuous, and a neutral saddle changes the sign of none.
-    """
-    pairs: list[float] = []
-    reals: list[float] = []
-    if z.shape[1] < 3 or not len(z):
-        return pairs, reals
-    spectrum = unit.eigenvalues(z)
-    noise = 1e-12 * np.abs(spectrum).max(axis=1)
-    for k, column in enumerate(spectrum.T):
-
-        def eigenvalue(s: float, k: int = k) -> complex:
-            return complex(unit.eigenvalues(curve(s))[k])
-
-        clear = np.abs(column.real) > noise
-        for s in zeros(lambda s: eigenvalue(s).real, grid[clear], column.real[clear], noise.min()):
-            value = eigenvalue(s)
-            if value.imag > 1e3 * (abs(value.real) + np.interp(s, grid, noise)):
-                pairs.append(s)
-            elif abs(value) < 1e-6 * np.abs(column).max():
-                reals.append(s)
-    return pairs, reals
-
-
-def hopf_points(
-    unit: UnitSystem, curve: Callable[[float], Array], grid: Array, z: Array
-) -> list[Array]:
-    """Where a complex pair crosses the imaginary axis along `curve`, which is `z` on `grid`."""
-    return [curve(s) for s in _axis_crossings(unit, curve, grid, z)[0]]
-
-
-def _rough(z: Array, tangents: Array, accuracy: Array | float) -> np.ndarray:
+def _rough(grid: Grid, accuracy: Array | float) -> np.ndarray:
     """Between which neighbouring points the curve does not run as their tangents say."""
-    chords, mean = np.diff(z, axis=0), tangents[1:] + tangents[:-1]
-    lengths = np.linalg.norm(chords, axis=1)
-    expected = mean * (lengths / np.linalg.norm(mean, axis=1))[:, None]
-    return np.asarray(np.linalg.norm(chords - expected, axis=1) > 1e-3 * lengths + accuracy)
+    chords, mean = grid.z[1:] - grid.z[:-1], grid.tangents[1:] + grid.tangents[:-1]
+    length = lengths(chords)
+    expected = mean * (length / lengths(mean))[:, None]
+    return np.asarray(lengths(chords - expected) > 1e-3 * length + accuracy)
 
 
 @dataclass(frozen=True)
@@ -103,31 +117,38 @@ class Curve:
         return replace(self, nodes=nodes, at=lambda s: self.at(s + first), crossed=crossed)
 
     @cached_property
-    def dense(self) -> tuple[Array, Array, Array]:
-        """Positions, points and tangents on a grid finer than the steps, and finer where rough."""
-        grid = np.arange((len(self.nodes) - 1) * self.subdivisions + 1) / self.subdivisions
-        return self._refined(self._sample(grid))
+    def dense(self) -> Grid:
+        """A grid that is finer than the steps, and finer still where the curve is rough."""
+        s = np.arange((len(self.nodes) - 1) * self.subdivisions + 1) / self.subdivisions
+        return self._refined(self._sample(s))
 
-    def _refined(self, dense: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        most = 4 * len(dense[0]) + 1000
+    def _refined(self, grid: Grid) -> Grid:
+        most = 4 * len(grid.s) + 1000
         for _ in range(_MAX_HALVINGS):
-            rough = _rough(*dense[1:], self.accuracy)
-            more = self._with(dense, (dense[0][1:] + dense[0][:-1])[rough] / 2)
-            if not len(dense[0]) < len(more[0]) < most:
+            if not (rough := _rough(grid, self.accuracy)).any():
                 break
-            dense = more
-        return dense
+            more = _merged([grid, self._sample((grid.s[1:] + grid.s[:-1])[rough] / 2)])[0]
+            if not len(grid.s) < len(more.s) < most:
+                break
+            grid = more
+        return grid
 
-    def _sample(self, grid: Array) -> tuple[Array, Array, Array]:
-        grid = grid[~np.append(self.crossed, False)[grid.astype(int)] | (grid % 1 == 0)]
-        z, tangents = self.at(grid) if len(grid) else (self.nodes[:0], self.nodes[:0])
-        converged = np.isfinite(z).all(axis=1)
-        return grid[converged], z[converged], tangents[converged]
+    def _reliable(self, s: Array) -> np.ndarray:
+        return np.asarray(~np.append(self.crossed, False)[s.astype(int)] | (s == np.floor(s)))
 
-    def _with(self, dense: tuple[Array, Array, Array], more: Array) -> tuple[Array, Array, Array]:
-        grid, z, tangents = map(np.concatenate, zip(dense, self._sample(more), strict=True))
-        grid, order = np.unique(grid, return_index=True)
-        return grid, z[order], tangents[order]
+    def _sample(self, s: Array) -> Grid:
+        s = s[self._reliable(s)]
+        grid = Grid(s, *(self.at(s) if len(s) else (self.nodes[:0], self.nodes[:0])))
+        return grid.pick(np.isfinite(lengths(grid.z)).nonzero()[0])
+
+    @cached_property
+    def _solved(self) -> Array:
+        return self.unit.solve(self.dense.z)
+
+    @cached_property
+    def spectrum(self) -> np.ndarray:
+        """The eigenvalues on the dense grid."""
+        return self.unit.eigenvalues(self.dense.z)
 
     @cached_property
     def loose_ends(self) -> list[tuple[Array, Array]]:
@@ -141,103 +162,126 @@ class Curve:
                 ends.append((nodes[0], chord / np.linalg.norm(chord)))
         return ends
 
-    def _point(self, s: float) -> Array:
+    def _points(self, s: Array | list[float]) -> list[Array]:
         """Exactly on a crossing there is no convergence, and the neighbours stand in."""
-        (grid, z, _), found = self.dense, self.at(s)[0]
-        if np.isfinite(found).all():
-            return found
-        return np.array([np.interp(s, grid, coordinate) for coordinate in z.T])
+        (grid, z, _), found = self.dense, self.at(np.array(s))[0] if len(s) else self.nodes[:0]
+        return [
+            point if np.isfinite(point).all() else np.array([np.interp(at, grid, x) for x in z.T])
+            for at, point in zip(s, found, strict=True)
+        ]
 
     @cached_property
     def crossings(self) -> list[Array]:
         """Where another branch crosses, so that the determinant of ∂F/∂z and the tangent is 0."""
-        grid, z, tangents = self.dense
+        logs = np.sort(self._solved[:, -3] + self._solved[:, -2])
+        typical = logs[len(logs) // 2]
 
-        def determinants(z: Array, tangents: Array) -> tuple[Array, Array]:
-            rows = np.concatenate([self.unit.slopes(z), tangents[..., None, :]], axis=-2)
-            return np.linalg.slogdet(np.nan_to_num(rows, posinf=1e100, neginf=-1e100))
+        def determinants(solved: Array, tangents: Array) -> Array:
+            signs = np.sign(_dots(solved[:, self.unit.size + 1 : -3], tangents))
+            found = signs * np.exp(np.minimum(solved[:, -3] + solved[:, -2] - typical, 700))
+            return np.where(np.isnan(found), 0, found)
 
-        def orientation(s: float) -> float:
-            sign, log = determinants(*self.at(s))
-            return float(sign * np.exp(log - typical))
+        def orientation(s: Array) -> Array:
+            z, tangents = self.at(s)
+            return determinants(self.unit.solve(z), tangents)
 
-        signs, logs = determinants(z, tangents)
-        typical = np.median(logs)
-        known = np.flatnonzero(self.crossed) + 0.5
-        unseen = [
-            self._point(s)
-            for s in zeros(orientation, grid, signs * np.exp(logs - typical), 0)
-            if not (np.abs(s - known) <= 0.5).any()
-        ]
+        values = determinants(self._solved, self.dense.tangents)
+        known = self.crossed.nonzero()[0] + 0.5
+        zeros = batched_zeros(orientation, self.dense.s, values, 0)
+        unseen = self._points([s for s in zeros if not (np.abs(s - known) <= 0.5).any()])
         found = [*(self.nodes[:-1] + self.nodes[1:])[self.crossed] / 2, *unseen]
         # The two legs of a cusp touch, and the last steps into it hop between them.
         ends = [end for end, _ in self.loose_ends]
         return [z for z in found if not near(z[None], ends, 10 * SAME)[0]]
 
-    @property
+    @cached_property
     def junctions(self) -> Array:
         """Where other branches may begin: at crossings and loose ends, `[junction, n + 1]`."""
         points = [*self.crossings, *(end for end, _ in self.loose_ends)]
         return np.reshape(points, (-1, self.nodes.shape[1]))
 
-    def jumps(self, also: Array | None = None) -> Array:
-        """Where it leaps sideways however fine the grid, as it does over a narrow S-bend."""
-        _, z, tangents = self.dense if also is None else self._refined(self._with(self.dense, also))
-        middles = (z[1:] + z[:-1]) / 2
+    def jumps(self, visits: Sequence[Grid] = ()) -> Array:
+        """Where it leaps sideways however fine the grid, as it does over a narrow S-bend.
+
+        With `visits`, only a leap that they bring to light is sure to be found.
+        """
+        grid, solved = self.dense, self._solved
+        if visits:
+            coarse = self._with(visits)[0]
+            if not _rough(coarse, self.accuracy).any():
+                return self.nodes[:0]
+            grid = self._refined(coarse)
+            solved = self.unit.solve(grid.z)
+        middles = (grid.z[1:] + grid.z[:-1]) / 2
         rounding = np.where(near(middles, self.junctions, 100 * SAME), 3 * SAME, SAME / 10)
         allowed = np.maximum(rounding, self.accuracy)
-        astray = np.linalg.norm(self.unit.correction(z[1:]), axis=1) > allowed
-        leaps = _rough(z, tangents, allowed) | astray
-        return np.asarray(middles[leaps & self.unit.inside(middles)])
+        astray = lengths(solved[1:, : self.unit.size + 1]) > allowed
+        leaps = middles[_rough(grid, allowed) | astray]
+        return np.asarray(leaps[self.unit.inside(leaps)])
+
+    def _with(self, visits: Sequence[Grid]) -> tuple[Grid, np.ndarray]:
+        if self.crossed.any():
+            visits = [grid.pick(self._reliable(grid.s).nonzero()[0]) for grid in visits]
+        return _merged([self.dense, *visits])
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.dense[1])
+    def _arc(self) -> tuple[Array, float]:
+        """The length up to each point of the dense grid, and its longest step."""
+        steps = lengths(self.dense.z[1:] - self.dense.z[:-1])
+        return np.append(0, steps.cumsum()), steps.max(initial=1e-300)
 
-    def positions(self, points: Array) -> Array:
-        """Where on this branch each of some equilibria lies; NaN for those on another."""
-        grid, z, tangents = self.dense
-        reach = MAX_STEP / self.subdivisions
-        distances, nearest = map(np.asarray, self._tree.query(points, distance_upper_bound=reach))
-        found, close = np.full(len(points), np.nan), np.isfinite(distances)
-        if not close.any():
-            return found
-        arc = np.append(0, np.linalg.norm(np.diff(z, axis=0), axis=1).cumsum())
-        length, here, tangent = arc[nearest[close]], z[nearest[close]], tangents[nearest[close]]
-        for _ in range(2):
-            length = length + np.nan_to_num(np.sum((points[close] - here) * tangent, axis=1))
-            here, tangent = self.at(position := np.interp(length, arc, grid))
-        offsets = points[close] - here
-        along = np.sum(offsets * tangent, axis=1)
-        across = np.linalg.norm(offsets - along[:, None] * tangent, axis=1)
-        on = (np.abs(along) < reach / 10) & (across < self.accuracy + np.abs(along) / 100)
-        found[close] = np.where(on, position, np.nan)
+    def _closest(self, points: Array, reach: float) -> np.ndarray:
+        found = np.empty(len(points), np.intp)
+        _nearest(self.dense.z, self._arc[1], np.ascontiguousarray(points), reach, found)
         return found
+
+    def locate(self, points: Array) -> tuple[np.ndarray, Grid]:
+        """Which of some equilibria lie on this branch, and where."""
+        reach, arc = MAX_STEP / self.subdivisions, self._arc[0]
+        nearest = self._closest(points, reach)
+        on = nearest >= 0
+        grid = self.dense.pick(nearest[on])
+        if not on.any():
+            return on, grid
+        points, length = points.compress(on, axis=0), arc[nearest[on]]
+        along = _dots(points - grid.z, grid.tangents)
+        for _ in range(2):
+            length = length + np.where(np.isnan(along), 0, along)
+            s = np.interp(length, arc, self.dense.s)
+            grid = Grid(s, *self.at(s))
+            along = _dots(points - grid.z, grid.tangents)
+            if np.abs(along).max() < SAME / 10:
+                break
+        across = lengths(points - grid.z - along[:, None] * grid.tangents)
+        met = (np.abs(along) < reach / 10) & (across < self.accuracy + np.abs(along) / 100)
+        on[on] = met
+        return on, grid.pick(met.nonzero()[0])
 
     def distances(self, points: Array) -> Array:
         """How far some nearby points are from the branch's nearest tangent."""
-        _, z, tangents = self.dense
-        nearest = self._tree.query(points)[1]
-        offsets, tangents = points - z[nearest], tangents[nearest]
-        along = np.sum(offsets * tangents, axis=1, keepdims=True)
-        across = np.linalg.norm(offsets - along * tangents, axis=1)
-        return np.where(np.abs(along[:, 0]) < MAX_STEP / self.subdivisions, across, np.inf)
+        _, z, tangents = self.dense.pick(self._closest(points, math.inf))
+        along = _dots(points - z, tangents)
+        across = lengths(points - z - along[:, None] * tangents)
+        return np.where(np.abs(along) < MAX_STEP / self.subdivisions, across, np.inf)
 
-    def covers(self, points: Array) -> np.ndarray:
-        """Which equilibria lie on this branch."""
-        return ~np.isnan(self.positions(points))
-
-    def special_points(self, also: Array | None = None) -> dict[str, list[Array]]:
-        """The bifurcations, by kind. The search visits the positions `also` besides its grid."""
-        grid, z, tangents = self.dense if also is None else self._with(self.dense, also)
-
-        folds = zeros(lambda s: float(self.at(s)[1][-1]), grid, tangents[:, -1], 1e-10)
-        pairs, reals = _axis_crossings(self.unit, lambda s: self.at(s)[0], grid, z)
+    def special_points(self, visits: Sequence[Grid] = ()) -> dict[str, list[Array]]:
+        """The bifurcations, by kind. The search takes in the `visits` besides its own grid."""
+        grid, order = self._with(visits)
+        folds = batched_zeros(lambda s: self.at(s)[1][:, -1], grid.s, grid.tangents[:, -1], 1e-10)
+        pairs: list[float] = []
+        reals: list[float] = []
+        if self.unit.size > 1:
+            spectrum = self.spectrum.take(order, axis=0, mode="clip")
+            if (new := (order >= len(self.spectrum)).nonzero()[0]).size:
+                spectrum[new] = self.unit.eigenvalues(grid.z[new])
+            pairs, reals = axis_crossings(
+                lambda s: self.unit.eigenvalues(self.at(s)[0]), grid.s, spectrum
+            )
         # With a symmetry two eigenvalues cross at once, which leaves the orientation as it was.
-        steady = map(self._point, reals)
+        steady = self._points(reals if len(reals) > 1 else [])
         double = [a for a, b in combinations(steady, 2) if np.abs(a - b).max() < SAME / 10]
         return {
             "branch_point": [*self.crossings, *double],
-            "fold": [self._point(s) for s in folds],
-            "hopf": [self._point(s) for s in pairs],
+            "fold": self._points(folds),
+            "hopf": self._points(pairs),
         }

@@ -148,15 +148,17 @@ def _explore(
             if curve is None:
                 continue
             atlas.add(curve)
-            beside = seeds_beside(unit, curve.junctions, rng)
-            seeds = np.vstack([atlas.uncharted(seeds, first=-1), atlas.uncharted(beside)])
+            seeds = atlas.uncharted(seeds, first=-1)
+            if len(curve.junctions):
+                beside = seeds_beside(unit, curve.junctions, rng)
+                seeds = np.vstack([seeds, atlas.uncharted(beside)])
             quiet = 0
-        if most or min(map(len, atlas.visits), default=0) >= _CONFIRMATIONS:
+        if most or atlas.fewest_visits >= _CONFIRMATIONS:
             break
         seeds = random_seeds(unit, starts, rng)
     for curve, visits in zip(atlas.curves, atlas.visits, strict=True):
         # A seed can lie on an excursion so short that the curve's own grid steps over it.
-        if wary and len(jumps := curve.jumps(np.array(visits))):
+        if wary and visits and len(jumps := curve.jumps(visits)):
             raise _Detail(jumps[0], np.ptp(curve.nodes, axis=0) > 1e-12)
     return atlas
 
@@ -175,6 +177,8 @@ def _new_curve(atlas: Atlas, seed: Array, follow: Follow, wary: bool) -> Curve |
         return None
     if wary and len(jumps := curve.jumps()):
         raise _Detail(jumps[0], extent > 1e-12)
+    if not atlas.curves:
+        return curve
     known = atlas.overlap(curve)
     if np.sum(known & ~near(curve.nodes, curve.junctions, 100 * SAME)) < 3:
         return curve

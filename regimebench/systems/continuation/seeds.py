@@ -1,10 +1,12 @@
 """Equilibria to start from, and what they tell about a system before any branch is traced."""
 
+import math
+
 import numpy as np
 from numpy.random import Generator
-from scipy.spatial.distance import cdist
 
 from regimebench.contract import Array, System, UsageError
+from regimebench.systems.continuation.kernels import kernel
 from regimebench.systems.continuation.unit_system import UnitSystem
 
 # Equilibria that fill less than this share of a side of the box get a scale of their own.
@@ -13,35 +15,76 @@ _MAX_ZOOMS = 4
 _STARTS_BESIDE = 128
 # The smallest scale, as a share of the box, at which starts are drawn around zero.
 _FINEST = 1e-9
+# A start that a side of the box holds to less than this share of its move is drawn to outside.
+_CRAWL = 0.05
+
+
+@kernel  # type: ignore[untyped-decorator]
+def _descend(
+    z: Array, before: Array, solved: Array, ends: Array, zero: Array, slide: bool, found: Array
+) -> tuple[int, int]:
+    """Step each of `z` in place. Those that go on move to the front, and converged ones to `found`.
+
+    Returns:
+        How many go on, and how many have converged.
+    """
+    size, going, arrived = z.shape[1], 0, 0
+    for p in range(len(solved)):
+        longest, total = 0.0, 0.0
+        for k in range(size):
+            longest, total = max(longest, abs(solved[p, k])), total + solved[p, k]
+        lost = not abs(total) < math.inf
+        if longest < 1e-8 and not lost:
+            for k in range(size):
+                found[arrived, k] = z[p, k] + solved[p, k]
+            arrived += 1
+            continue
+        # A move that would leave the box aims instead at where the branch enters it, if it does.
+        least, most, crossed = -math.inf, math.inf, False
+        for k in range(size):
+            aim, slope = z[p, k] + solved[p, k], solved[p, size + k] or 1e-300
+            a, b = (ends[0, k] - aim) / slope, (ends[1, k] - aim) / slope
+            least, most = max(least, min(a, b)), min(most, max(a, b))
+            crossed |= (z[p, k] - zero[k]) * (before[p, k] - zero[k]) < 0
+        shift = min(max(0.0, least), most)
+        shift = shift if slide and least <= most and abs(shift) < longest / _CRAWL else 0.0
+        damping, change = min(1.0, 0.25 / max(longest, abs(shift))), 0.0
+        for k in range(size):
+            here, last = z[p, k], before[p, k]
+            if not lost:
+                move = (solved[p, k] + shift * solved[p, size + k]) * damping
+                ahead, last = min(max(here + move, ends[0, k]), ends[1, k]), here
+            elif crossed:
+                # The last step left the equations' domain, which most often ends at a zero.
+                ahead = zero[k] if (here - zero[k]) * (last - zero[k]) < 0 else here
+            else:
+                ahead = (here + last) / 2
+            z[going, k], before[going, k], change = ahead, last, max(change, abs(ahead - here))
+        going += change > (0.0 if lost else _CRAWL * damping * longest)
+    return going, arrived
 
 
 def settle(unit: UnitSystem, z: Array, keep_parameter: bool = False) -> Array:
     """Equilibria reached from `z [start, n + 1]`, by damped Gauss–Newton steps within the box."""
-    if not len(z):
-        return z
-    z = before = np.clip(z, *unit.ends)
-    found, zero = [], unit.locate(np.zeros(z.shape[1]))
+    z = np.ascontiguousarray(np.minimum(np.maximum(z, unit.ends[0]), unit.ends[1]))
+    before, found, zero = z.copy(), np.empty(z.shape), unit.locate(np.zeros(z.shape[1]))
+    count = 0
     for _ in range(40):
-        move = unit.correction(z, keep_parameter)
-        size = np.abs(move).max(axis=1)
-        found.append((z + move)[size < 1e-8])
-        ahead = np.clip(z + move * np.minimum(1, 0.25 / size)[:, None], *unit.ends)
-        if (lost := ~np.isfinite(size)).any():
-            # The last step left the equations' domain, which most often ends at a zero.
-            crossed = (z - zero) * (before - zero) < 0
-            halfway = ~crossed.any(axis=1, keepdims=True)
-            ahead[lost] = np.where(halfway, (z + before) / 2, np.where(crossed, zero, z))[lost]
-        going = ~(size < 1e-8) & (ahead != z).any(axis=1)
-        z, before = ahead[going], np.where(lost[:, None], before, z)[going]
         if not len(z):
             break
-    seeds = np.concatenate(found)
-    if not len(seeds):
-        return seeds
-    values, slopes = unit.linearise(seeds)
+        solved = unit.solve(z, keep_parameter=keep_parameter)
+        going, arrived = _descend(
+            z, before, solved, unit.ends, zero, not keep_parameter, found[count:]
+        )
+        z, count = z[:going], count + arrived
+    if not count:
+        return found[:0]
+    scaled = unit.scaled(found[:count])
+    slopes, values = scaled[:, : -unit.size - 1], scaled[:, -unit.size - 1 : -1]
     # An equation that has underflowed, gradient and all, only seems to hold.
-    holds = (np.abs(values) < 1e-7) & (np.abs(slopes).max(axis=-1) > 1e-3)
-    return np.compress(holds.all(axis=1), seeds, axis=0)
+    holds = (np.abs(values.T, order="C") < 1e-7).all(axis=0)
+    holds &= np.einsum("pk,pk->p", slopes, slopes) > unit.size - 0.5
+    return found[:count].compress(holds, axis=0)
 
 
 def _random_points(unit: UnitSystem, count: int, rng: Generator) -> Array:
@@ -72,7 +115,7 @@ def first_seeds(system: System, count: int, rng: Generator) -> tuple[UnitSystem,
     _require_equations(unit, rng)
     # The further rounds only look for scales, and each start costs much in many dimensions.
     count = max(8, min(count, 1024 // len(unit.low)))
-    nearest_zero = np.clip(0, *system.bounds.T)
+    nearest_zero = np.minimum(np.maximum(0, unit.bounds[0]), unit.bounds[1])
     near = np.abs(nearest_zero) < _CRAMPED * unit.span
     if near.any():
         logarithmic = unit.zoom(near, nearest_zero, np.abs(nearest_zero) + _FINEST * unit.span)
@@ -109,7 +152,7 @@ def require_curve(unit: UnitSystem, seed: Array, rng: Generator) -> None:
     def dependent(z: Array) -> np.ndarray:
         return np.asarray(np.linalg.svd(np.nan_to_num(unit.linearise(z)[1]))[1][..., -1] < 1e-11)
 
-    if not dependent(seed):
+    if unit.solve(seed[None])[0, -1] > 1e-6 or not dependent(seed):
         return
     around = settle(unit, seed + rng.normal(0, 1e-2, (32, len(seed))))
     around = around[dependent(around)] if len(around) else around
@@ -133,7 +176,7 @@ def coexisting(unit: UnitSystem, parameter: float, count: int, rng: Generator) -
     starts = _random_points(unit, count, rng)
     starts[:, -1] = parameter
     z = settle(unit, starts, keep_parameter=True)
-    hits = (cdist(z, z, "chebyshev") < 1e-6).sum(axis=1)
+    hits = np.array([np.sum(np.abs(z - point).max(axis=1) < 1e-6) for point in z])
     once, twice = np.sum(hits == 1), np.sum(hits == 2) / 2
     return float(np.sum(1 / hits) + once * (once - 1) / (2 * twice + 2))
 
