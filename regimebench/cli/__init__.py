@@ -1,5 +1,6 @@
 """The command line: it parses, calls and prints. Heavy imports wait until a command needs them."""
 
+import gc
 import sys
 import warnings
 
@@ -30,8 +31,13 @@ for command in (
 def main() -> None:
     """Run the command line, with refusals and warnings as plain messages."""
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    # Imports and tables make many objects that last, and hardly any garbage.
+    gc.set_threshold(100_000)
     try:
         app()
     except UsageError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(REFUSED)
+    finally:
+        # Python would search all the libraries' objects for garbage, several times, on its way out.
+        gc.freeze()

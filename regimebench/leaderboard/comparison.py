@@ -72,7 +72,7 @@ class Contest:
             * (e.failed > 0)
             for e in rivals
         ]
-        models, means = [entry.model for entry in rivals], uncertainty.means(tasks)[0]
+        models, means = [entry.model for entry in rivals], uncertainty.scores(tasks)
         margin = np.where(unsure, np.nan, margin)
         return cls(on, column, models, means, difference, margin, real & ~unsure, verdict, failures)
 

@@ -67,7 +67,7 @@ def paired(scores: pd.DataFrame, first: str, second: str) -> dict[str, Any]:
     by_name = {entry.model: entry for entry in entries(scores.itertuples())}
     tasks = task_scores([by_name[first], by_name[second]])
     difference, margin = (matrix[0, 1] for matrix in uncertainty.differences(tasks))
-    first_score, second_score = uncertainty.means(tasks)[0]
+    first_score, second_score = uncertainty.scores(tasks)
     return {
         "first": first_score,
         "second": second_score,
@@ -105,15 +105,18 @@ def _line(entry: Entry, tasks: Sequence[str]) -> dict[str, Any]:
 def _score(complete: Sequence[Entry], lines: Sequence[dict[str, Any]]) -> None:
     """Fill in the lines of the entries that have every task."""
     parts = task_scores(complete)
-    scores, margins = uncertainty.means(parts)
+    scores, margins = uncertainty.scores(parts), np.full(len(complete), np.nan)
+    if any(entry.finished > 1 for entry in complete):
+        margins = uncertainty.means(parts)[1]
     printed = np.array([round(score, 1) for score in scores.tolist()])
     ranked = np.array(
         [not (x["reference"] or (x["submission"] and x["seeds"] < SEEDS)) for x in lines]
     )
     # A wide interval that comes from a failure must not put a model beside better ones.
     sound = ranked & [entry.seeds > 1 and not entry.failed for entry in complete]
-    alike = ~uncertainty.is_real(*uncertainty.differences(parts)) & sound & sound[:, None]
-    np.fill_diagonal(alike, False)
+    alike = sound & sound[:, None] & ~np.eye(len(complete), dtype=bool)
+    if alike.any():
+        alike &= ~uncertainty.is_real(*uncertainty.differences(parts))
     for k, (entry, line) in enumerate(zip(complete, lines, strict=True)):
         measured = entry.finished > 1 and (margins[k] > 0 or entry.shows_spread)
         line["score"], line["margin"] = scores[k], margins[k] if measured else np.nan

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from regimebench.contract import Array
 
@@ -51,10 +50,18 @@ class TaskScores:
 
 def _margin(components: Sequence[_Component], tasks: int) -> Array:
     """Half the interval of a mean over `tasks`, by Welch and Satterthwaite's approximation."""
+    # A tenth of a second, which the table after a run of one seed need not wait for.
+    from scipy.special import stdtrit
+
     variance = sum(part for part, _ in components)
     spread = sum(part**2 / np.maximum(freedom, 1) for part, freedom in components)
     freedom = np.maximum(variance**2 / np.maximum(spread, 1e-300), 1)
     return np.asarray(stdtrit(freedom, 0.975) * np.sqrt(variance) / tasks)
+
+
+def scores(tasks: Sequence[TaskScores]) -> Array:
+    """Each model's mean over the tasks, `[model]`."""
+    return np.asarray(np.mean([task.mean for task in tasks], axis=0))
 
 
 def means(tasks: Sequence[TaskScores]) -> tuple[Array, Array]:
@@ -63,7 +70,7 @@ def means(tasks: Sequence[TaskScores]) -> tuple[Array, Array]:
     for task in tasks:
         jackknife = np.sum(task.deviations**2, axis=1), task.deviations.shape[1] - 1
         components += [(task.seed_variance, task.seeds - 1), jackknife]
-    return np.mean([task.mean for task in tasks], axis=0), _margin(components, len(tasks))
+    return scores(tasks), _margin(components, len(tasks))
 
 
 def differences(tasks: Sequence[TaskScores]) -> tuple[Array, Array]:
@@ -76,7 +83,7 @@ def differences(tasks: Sequence[TaskScores]) -> tuple[Array, Array]:
             (task.seed_variance, task.seeds - 1),
             (paired, task.deviations.shape[1] - 1),
         ]
-    mean = means(tasks)[0]
+    mean = scores(tasks)
     return mean[:, None] - mean, _margin(components, len(tasks))
 
 

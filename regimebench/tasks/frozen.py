@@ -186,7 +186,7 @@ class FrozenTask(ABC):
 
         expected = self.fingerprint
         try:
-            arrays = unpack(pq.ParquetFile(self.path).read().to_struct_array())
+            arrays = unpack(pq.ParquetFile(self.path).read(use_threads=False).to_struct_array())
         except (pa.ArrowException, OSError, ValueError):
             arrays = {}
         if _digest(self.protocol, arrays) != expected:
