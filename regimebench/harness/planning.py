@@ -8,7 +8,7 @@ from pathlib import Path
 from regimebench.baselines import BASELINES
 from regimebench.contract import UsageError
 from regimebench.harness.execution import worker
-from regimebench.harness.execution.isolation import Isolation, WorkerLost
+from regimebench.harness.execution.isolation import LOADING_SECONDS, Isolation, WorkerLost
 from regimebench.harness.models.entries import Description, Entry
 from regimebench.harness.models.programs import External
 from regimebench.harness.models.sources import TRUTH, BuiltIn
@@ -49,8 +49,8 @@ def describe(entry: Entry, isolation: Isolation | None) -> Description:
     """Load a model, in a worker if there is to be isolation: even an import can crash or hang."""
     if isolation is None:
         return entry.describe()
-    # The limit is on runs; loading gets at least long enough to import a large library.
-    loading = replace(isolation, timeout=isolation.timeout and max(isolation.timeout, 30))
+    limit = isolation.timeout and max(isolation.timeout, LOADING_SECONDS)
+    loading = replace(isolation.of(entry), timeout=limit)
     try:
         answer = loading.call(partial(worker.describe, entry))
     except WorkerLost as loss:

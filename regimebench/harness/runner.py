@@ -99,6 +99,8 @@ def evaluate(
     isolation = None if in_process else Isolation(threads, timeout)
 
     with ExitStack() as stack:
+        if isolation:
+            stack.enter_context(isolation.launchers)
         folder = Path(results or stack.enter_context(tempfile.TemporaryDirectory())).absolute()
         plans = _plans(listed(model), listed(tasks), settings or {}, name, data, isolation)
         plans = planning.with_data_made(plans, folder, quiet)

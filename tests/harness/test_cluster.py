@@ -45,7 +45,8 @@ def test_a_cluster_gives_the_serial_scores_though_a_worker_dies_and_no_disk_is_s
         "code/model.py",
         attributes="files = ['weights.txt']",
         fit="from helper import SCALE; self.spread = SCALE * np.loadtxt('weights.txt')\n"
-        f"        Path({str(signals)!r}, str(os.getppid())).touch()\n"
+        "        import psutil; above = psutil.Process().parent().ppid()\n"
+        f"        Path({str(signals)!r}, str(above)).touch()\n"
         f"        while Path({str(signals)!r}, 'hold').exists(): time.sleep(0.05)",
     )
     settings = {

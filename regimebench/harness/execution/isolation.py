@@ -1,49 +1,37 @@
-"""Calls a function in a worker process that cannot outlive its caller.
-
-The worker joins the process group of a watchdog, which waits on a pipe from the caller and then
-kills the group. The pipe closes when the call ends and also when the caller dies, even by SIGKILL.
-"""
+"""Calls a function in a worker process that cannot outlive its caller; `launcher` says how."""
 
 import math
 import os
 import pickle
 import select
 import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from io import FileIO
 from pathlib import Path
+from socket import socket
 from typing import Any
 
 import cloudpickle
 
 from regimebench.contract import UsageError
 from regimebench.harness.execution import provenance, worker
+from regimebench.harness.execution.launchers import Launcher, Launchers
 from regimebench.harness.execution.logs import Log, last_printed
 from regimebench.harness.execution.reports import Job, Report
-from regimebench.harness.models.own_code import PACKAGE, pickle_with_own_code
+from regimebench.harness.models.entries import Entry
+from regimebench.harness.models.own_code import pickle_with_own_code
 
 Watch = Callable[[str], None]
 
-_WATCHDOG = """
-import os, shutil, signal, sys
-sys.stdin.read()
-shutil.rmtree(sys.argv[1], ignore_errors=True)
-os.killpg(0, signal.SIGKILL)
-"""
-_WORKER = """
-import sys
-sys.path.append(sys.argv[2])
-from regimebench.harness.execution.worker import main
-main(sys.argv[1])
-"""
-_THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "VECLIB_MAXIMUM")
 _POLL_SECONDS, _EXIT_SECONDS = 0.02, 5
+# The limit is on runs; loading gets at least long enough to import a large library.
+LOADING_SECONDS = 30
 _SIGNALS = {
     "SIGSEGV": "crashed with a segmentation fault",
     "SIGKILL": "was killed (SIGKILL), most likely for running out of memory",
@@ -67,6 +55,8 @@ class Isolation:
         folder: Its working folder.
         import_path: Its `sys.path`, from when regimebench itself has been imported.
         secrets: What must not reach its log.
+        libraries: Large ones that it is known to need, which its launcher may import for it.
+        launchers: Enter it, so that the workers of one command share their start-up.
     """
 
     threads: int = 1
@@ -74,6 +64,12 @@ class Isolation:
     folder: Path = field(default_factory=Path.cwd)
     import_path: Sequence[str] = field(default_factory=lambda: [*sys.path, str(Path.cwd())])
     secrets: Sequence[str] = ()
+    libraries: tuple[str, ...] = ()
+    launchers: Launchers = field(default_factory=Launchers, compare=False)
+
+    def of(self, entry: Entry) -> "Isolation":
+        """The same, for the workers of this model."""
+        return replace(self, secrets=entry.secrets, libraries=entry.libraries)
 
     def call(
         self, function: Callable[[], Any], log: Path | None = None, watch: Watch = lambda _: None
@@ -84,67 +80,58 @@ class Isolation:
         """
         if os.name != "posix":
             raise UsageError("Worker processes need Linux, macOS or WSL. Use --in-process.")
+        call = pickle.dumps(list(self.import_path))
+        call += pickle_with_own_code(function, cloudpickle.dumps)
         try:
-            with tempfile.TemporaryDirectory(
-                prefix="regimebench-", ignore_cleanup_errors=True
-            ) as name:
-                scratch = Path(name)
-                with (scratch / "call").open("wb") as file:
-                    pickle.dump(list(self.import_path), file)
-                    file.write(pickle_with_own_code(function, cloudpickle.dumps))
-                log = log or scratch / "log"
-                log.parent.mkdir(parents=True, exist_ok=True)
-                return self._supervise(scratch, log, watch)
+            with self.launchers.lend(self.folder, self.threads, self.libraries) as launcher:
+                self._await(launcher, watch)
+                with tempfile.TemporaryDirectory(
+                    prefix="regimebench-", ignore_cleanup_errors=True
+                ) as name:
+                    scratch = Path(name)
+                    (scratch / "call").write_bytes(call)
+                    log = log or scratch / "log"
+                    log.parent.mkdir(parents=True, exist_ok=True)
+                    self._supervise(launcher, scratch, log, watch)
+                    return pickle.loads((scratch / "result").read_bytes())
         except OSError as error:
             place = error.filename or f"the temporary folder {tempfile.gettempdir()}"
             raise UsageError(f"Cannot write to {place}: {error.strerror}.") from error
 
-    def _environment(self, scratch: Path) -> dict[str, str]:
-        threads = {f"{name}_THREADS": str(self.threads) for name in _THREAD_VARIABLES}
-        fixed = {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", "TMPDIR": str(scratch)}
-        # Dask sets this for its workers. It makes each large array cost system calls.
-        inherited = {k: v for k, v in os.environ.items() if k != "MALLOC_TRIM_THRESHOLD_"}
-        return inherited | threads | fixed
+    def _await(self, launcher: Launcher, watch: Watch) -> None:
+        limit = max(self.timeout or math.inf, LOADING_SECONDS)
+        deadline = time.monotonic() + limit
+        while not launcher.wait_until_ready(_POLL_SECONDS):
+            watch("starting")
+            if time.monotonic() > deadline:
+                raise WorkerLost("timeout", f"No worker had started after {limit:g} s.")
 
-    def _supervise(self, scratch: Path, path: Path, watch: Watch) -> Any:
-        command = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(scratch)]
-        with (
-            subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as watchdog,
-            closing(Log(path, self.secrets)) as log,
-            subprocess.Popen(
-                [sys.executable, "-P", "-c", _WORKER, scratch, PACKAGE.parent],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                cwd=self.folder,
-                env=self._environment(scratch),
-                process_group=watchdog.pid,
-            ) as process,
-        ):
+    def _supervise(self, launcher: Launcher, scratch: Path, path: Path, watch: Watch) -> None:
+        """See a worker to its end, and raise `WorkerLost` unless it has left a result."""
+        with closing(Log(path, self.secrets)) as log, closing(_Output(log)) as output:
+            with output.inlet:
+                launcher.start_worker(scratch, output.inlet.fileno())
+            in_time = False
             try:
-                in_time = self._wait(process, scratch, log, watch)
+                in_time = self._wait(launcher, scratch, output, watch)
             finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(watchdog.pid, signal.SIGKILL)
-                process.kill()
-                _copy_output(process, log)
+                if not in_time:
+                    launcher.kill_worker()
+                status, printed = launcher.worker_status()
+                output.copy()
+                log.write(printed)
         if (scratch / "result").exists():
-            return pickle.loads((scratch / "result").read_bytes())
+            return
         if not in_time:
             cause = f"The time limit of {self.timeout:g} s ran out.{last_printed(path)}"
             raise WorkerLost("timeout", cause)
-        raise WorkerLost("error", _cause_of_death(process.returncode, path))
+        raise WorkerLost("error", _cause_of_death(status, path))
 
-    def _wait(
-        self, process: subprocess.Popen[bytes], scratch: Path, log: Log, watch: Watch
-    ) -> bool:
+    def _wait(self, launcher: Launcher, scratch: Path, output: "_Output", watch: Watch) -> bool:
         """Whether the worker ended within its time."""
         deadline, progress = time.monotonic() + (self.timeout or math.inf), scratch / "progress"
         answered = False
-        while process.poll() is None:
-            if not _copy_output(process, log):
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(_POLL_SECONDS)
+        while not output.copy(until=launcher.socket):
             if not answered and (answered := (scratch / "result").exists()):
                 # Time to flush its files, but not to wait for a thread that never ends.
                 deadline = time.monotonic() + _EXIT_SECONDS
@@ -154,24 +141,37 @@ class Isolation:
         return True
 
 
-def _copy_output(process: subprocess.Popen[bytes], log: Log) -> bool:
-    """Log what is printed for a moment. False if no more can come."""
-    assert process.stdout is not None
-    end = time.monotonic() + _POLL_SECONDS
-    while select.select([process.stdout], [], [], max(0, end - time.monotonic()))[0]:
-        if not (output := os.read(process.stdout.fileno(), 2**20)):
-            return False
-        log.write(output)
-        if time.monotonic() > end:
-            break
-    return True
+class _Output:
+    """A pipe from `inlet` to a log."""
+
+    def __init__(self, log: Log) -> None:
+        outlet, inlet = os.pipe()
+        self._log, self._outlet, self.inlet = log, FileIO(outlet), FileIO(inlet, "w")
+
+    def copy(self, until: socket | None = None) -> bool:
+        """Log what is printed for a moment. True, at once, if `until` can be read."""
+        end = time.monotonic() + _POLL_SECONDS
+        while sources := [s for s in (until, None if self._outlet.closed else self._outlet) if s]:
+            readable = select.select(sources, [], [], max(0, end - time.monotonic()))[0]
+            if until in readable:
+                return True
+            if readable:
+                if printed := self._outlet.read(2**16):
+                    self._log.write(printed)
+                else:
+                    self._outlet.close()
+            if time.monotonic() >= end:
+                break
+        return False
+
+    def close(self) -> None:
+        self._outlet.close()
 
 
 def run_isolated(isolation: Isolation, job: Job, log: Path, watch: Watch) -> Report:
     """Do a run in a worker. A crash or a time-out becomes a failed report."""
-    isolation = replace(isolation, secrets=job.entry.secrets)
     try:
-        report: Report = isolation.call(partial(worker.run, job), log, watch)
+        report: Report = isolation.of(job.entry).call(partial(worker.run, job), log, watch)
     except WorkerLost as loss:
         return Report(loss.status, str(loss), machine=provenance.machine())
     report.message += last_printed(log) if report.cause_in_log else ""

@@ -9,11 +9,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from regimebench.baselines.registry import BASELINES
 from regimebench.contract import UsageError, unknown
 from regimebench.harness.models.fingerprints import steady_digest
 from regimebench.harness.models.own_code import is_own
 from regimebench.harness.models.programs import External
-from regimebench.harness.models.sources import Factory, Source
+from regimebench.harness.models.sources import BuiltIn, Factory, Source
 from regimebench.results.names import digest, file_digest
 from regimebench.results.privacy import (
     HIDDEN,
@@ -105,6 +106,12 @@ class Entry:
     def secrets(self) -> list[str]:
         """The keys and passwords that the model is given, and so might print."""
         return [*secrets_in([self.source.text, _plain(self.settings)]), *environment_secrets()]
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """The large ones that every run of it is known to import."""
+        baseline = BASELINES.get(self.source.name) if isinstance(self.source, BuiltIn) else None
+        return ("torch",) if baseline and baseline.needs in ("torch", "chronos") else ()
 
     @property
     def words(self) -> list[str]:

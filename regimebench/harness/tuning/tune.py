@@ -69,7 +69,8 @@ def tune(
         entry = Entry(source, fixed | trial)
         return planning.plan(entry, planning.describe(entry, isolation), chosen, None)
 
-    (first,) = planning.with_data_made([planned(batch[0])], folder, quiet)
+    with isolation.launchers:
+        (first,) = planning.with_data_made([planned(batch[0])], folder, quiet)
     chosen, stopped = list(first.tasks), threading.Event()
     key = digest(first.description.fingerprint, space, seeds, [t.fingerprint for t in first.tasks])
     journal = Journal(
@@ -109,7 +110,12 @@ def tune(
         }
 
     began = pd.Timestamp.now("UTC")
-    with Display(quiet) as display, _alive(journal), ThreadPoolExecutor(jobs) as pool:
+    with (
+        isolation.launchers,
+        Display(quiet) as display,
+        _alive(journal),
+        ThreadPoolExecutor(jobs) as pool,
+    ):
         display.total = trials if len(batch) <= jobs < trials else len(batch)
         if journal.obstacle and not reuse:
             display.warn(f"The interrupted search begins again, because {journal.obstacle}.")
