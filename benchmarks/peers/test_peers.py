@@ -55,7 +55,7 @@ def test_reservoir(race, side):
     model.fit(train, validation, np.random.default_rng(0))
     context = Trajectories(*(x[[3] * 200, :100] for x in (train.values, train.parameters)))
     mu = np.linspace(3.92, 3.95, 200)[:, None, None].repeat(2000, axis=1)
-    links, drive = (np.ascontiguousarray(x.T) for x in np.split(model._weights, [400]))
+    links, drive = model._recurrence.links, np.ascontiguousarray(model._recurrence.drive.T)
     node = nodes.Reservoir(W=links, Win=drive, lr=model.leak_rate)
     readout = model._readout.weights[:, 0]
 

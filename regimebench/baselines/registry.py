@@ -17,7 +17,7 @@ class Baseline(NamedTuple):
 
 
 BASELINES = {
-    "reservoir": Baseline("Parameter-aware echo state network (paper)"),
+    "reservoir": Baseline("Parameter-aware echo state network (paper)", version=2),
     "einn": Baseline("Equilibrium-informed neural network (paper)", version=2),
     "transformer": Baseline("Self-attention over a window (paper)", needs="torch"),
     "lstm": Baseline("Long short-term memory network", needs="torch"),
@@ -25,13 +25,13 @@ BASELINES = {
     "causal-transformer": Baseline("Decoder with cached keys and values", needs="torch"),
     "convolutional": Baseline("The same local network at every site of a ring", needs="torch"),
     "latent-map": Baseline("A simple map in learned coordinates, fitted through the noise"),
-    "polynomial": Baseline("Next-generation reservoir: a polynomial of delays"),
+    "polynomial": Baseline("Next-generation reservoir: a polynomial of delays", version=2),
     "sparse-rational": Baseline("Sparse rational equations, fitted through the noise"),
     "delay-network": Baseline("A small network on past values, trained to second order"),
-    "sindy": Baseline("Sparse polynomial equations, through PySINDy", needs="pysindy"),
+    "sindy": Baseline("Sparse polynomial equations, through PySINDy", needs="pysindy", version=2),
     "chronos-bolt-tiny": Baseline("A small pretrained forecaster, zero-shot", needs="chronos"),
     "chronos-2": Baseline("A multivariate pretrained forecaster, zero-shot", needs="chronos"),
-    "autoregression": Baseline("Linear in the past values"),
+    "autoregression": Baseline("Linear in the past values", version=2),
     "parroting": Baseline("Continues from the context's best earlier match"),
     "persistence": Baseline("Repeats the last value"),
     "arclength-einn": Baseline("A chain of EINNs along each branch", version=2),

@@ -48,7 +48,7 @@ class Systems:
         model, mus = self.model, np.array(mus, dtype=float)[:, None]
 
         def advance(units: Array, inputs: Array) -> Array:
-            return model._update(np.hstack([units, inputs]), inputs)
+            return model._recurrence.advance(np.hstack([units, inputs]), inputs)
 
         def output(units: Array) -> Array:
             return model._readout(units, None)

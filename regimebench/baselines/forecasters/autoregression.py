@@ -9,12 +9,11 @@ from numpy.random import Generator
 
 from regimebench.baselines.forecasters.self_tuning import Regressing, most_reliable
 from regimebench.baselines.numerics.encoding import Encoding, unit_gain
-from regimebench.baselines.numerics.readout import Regression
+from regimebench.baselines.numerics.readout import BLOCK_EXAMPLES, Regression, in_blocks
 from regimebench.baselines.numerics.rehearsal import Stage
 from regimebench.baselines.numerics.search import CHOSEN, Settings, descend
 from regimebench.contract import Array, Trajectories
 
-_BLOCK_EXAMPLES = 8192
 _WINDOWS = 1, 2, 4, 8, 16, 32, 64
 _MOST_FEATURES = 1000
 # Training samples and validation lanes, for the search and for its finalists.
@@ -54,15 +53,10 @@ class Autoregression(Regressing):
         values, parameters = self._encoding.scaled(data.values, data.parameters)
 
         def blocks() -> Iterator[tuple[Array, Array]]:
-            size = max(1, _BLOCK_EXAMPLES // values.shape[1])
+            size = max(1, BLOCK_EXAMPLES // values.shape[1])
             for first in range(0, len(values), size):
-                rows = range(len(values))[first : first + size]
-                runs = [self.pairs(Trajectories(values[[k]], parameters[[k]])) for k in rows]
-                for start in range(0, len(runs[0][0]), _BLOCK_EXAMPLES):
-                    *given, following = (
-                        np.concatenate([part[start : start + _BLOCK_EXAMPLES] for part in parts])
-                        for parts in zip(*runs, strict=True)
-                    )
+                runs = Trajectories(values[first : first + size], parameters[first : first + size])
+                for *given, following in in_blocks(*self.pairs(runs)):
                     yield self.features(*given), following
 
         return Regression.of(blocks())

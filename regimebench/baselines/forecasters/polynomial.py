@@ -1,15 +1,15 @@
 """A next-generation reservoir: regression on a polynomial of delayed values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from math import comb
 from typing import Any, Self
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 
 from regimebench.baselines.forecasters.autoregression import Autoregression
 from regimebench.baselines.numerics.encoding import time_scale
+from regimebench.baselines.numerics.monomials import chebyshev, monomials
 from regimebench.baselines.numerics.rehearsal import sample_limits
 from regimebench.baselines.numerics.search import CHOSEN, Settings
 from regimebench.contract import Array, Step, Trajectories, UsageError
@@ -100,12 +100,18 @@ class Polynomial(Autoregression):
         terms = [
             t for d in range(degree + 1) for t in combinations_with_replacement(range(size), d)
         ]
-        # Each factor is a place in the flattened basis `[value, degree]`, where place 0 holds 1.
-        self._factors = np.zeros((min(size, degree), count), dtype=int)
-        for factors, term in zip(self._factors.T, terms, strict=True):
-            places = [k * (degree + 1) + term.count(k) for k in sorted(set(term))]
-            factors[: len(places)] = places
-        self._degree, self._varying = degree, comb(size + mixed, mixed)
+        lags = np.arange(self.window * self._channels).reshape(self.window, -1)[::-1]
+        chosen = np.arange(self.delays) * self.spacing
+        self._delayed, self._older = lags[chosen].ravel(), np.delete(lags, chosen, axis=0).ravel()
+        # The variables are the Chebyshev terms `[degree, value]`, the drivers and the older values.
+        first, drivers = (degree + 1) * size, len(self._offset) + len(self._curved)
+        plain = [[term.count(k) * size + k for k in sorted(set(term))] for term in terms]
+        varying = plain[: comb(size + mixed, mixed)]
+        products = plain + [[*places, first + k] for k in range(drivers) for places in varying]
+        products += [[first + drivers + k] for k in range(len(self._older))]
+        width = max(map(len, products))
+        self._factors = np.array([places + [-1] * (width - len(places)) for places in products])
+        self._degree = degree
         return np.array([len(term) for term in terms])
 
     def _fit_as_given(self, train: Trajectories, validation: Trajectories) -> None:
@@ -113,14 +119,18 @@ class Polynomial(Autoregression):
         degrees, count = self._list_terms(self.max_degree, self.max_degree), len(self._offset)
         fitted, held_out = self.regression(train), self.regression(validation)
         older = np.ones(fitted.features.shape[1] - (1 + count) * len(degrees), dtype=bool)
-        choices = [
-            np.concatenate([degrees <= degree, *[degrees <= mixed] * count, older])
+        choices = {
+            (degree, mixed): np.concatenate([degrees <= degree, *[degrees <= mixed] * count, older])
             for degree in range(1, self.max_degree + 1)
             for mixed in range(degree + 1 if count else 1)
-        ]
-        readouts = [fitted.solve(self.ridge, columns) for columns in sorted(choices, key=np.sum)]
+        }
+        order = sorted(choices, key=lambda choice: int(choices[choice].sum()))
+        readouts = [fitted.solve(self.ridge, choices[choice]) for choice in order]
         errors = np.array([np.mean(held_out.errors(r.weights) / self._radius) for r in readouts])
-        self._readout = readouts[np.argmax(errors <= errors.min() * (1 + self.tolerance) + 1e-12)]
+        best = np.argmax(errors <= errors.min() * (1 + self.tolerance) + 1e-12)
+        self._list_terms(*order[best])
+        weights = readouts[best].weights[choices[order[best]]]
+        self._readout = replace(readouts[best], weights=weights)
 
     def _least_window(self) -> int:
         return self.window or self._span()
@@ -182,20 +192,13 @@ class Polynomial(Autoregression):
         return model
 
     def features(self, history: Array, parameters: Array) -> Array:
-        scaled = np.clip((history - self._centre) / self._radius, -self._reach, self._reach)[
-            :, ::-1
-        ]
-        chosen = np.arange(self.delays) * self.spacing
-        basis = chebvander(scaled[:, chosen].reshape(len(scaled), -1), self._degree)
-        basis = basis.reshape(len(scaled), -1)
-        terms = basis.take(self._factors[0], axis=1)
-        for factors in self._factors[1:]:
-            terms *= basis.take(factors, axis=1)
-        bends = (parameters - self._ends[0]) * (parameters - self._ends[1])
-        drivers = [*(parameters - self._offset).T, *(_BEND * bends[:, self._curved]).T]
-        varying = [terms[:, : self._varying] * driver[:, None] for driver in drivers]
-        older = np.delete(scaled, chosen, axis=1).reshape(len(scaled), -1)
-        return np.hstack([terms, *varying, older])
+        scaled = ((history - self._centre) / self._radius).clip(-self._reach, self._reach)
+        lagged = scaled.reshape(len(scaled), -1).T
+        basis = chebyshev(lagged[self._delayed].ravel(), self._degree).reshape(-1, len(scaled))
+        bends = _BEND * (parameters - self._ends[0]) * (parameters - self._ends[1])
+        drivers = (parameters - self._offset).T, bends.T[self._curved]
+        variables = np.concatenate([basis, *drivers, lagged[self._older]])
+        return np.asarray(monomials(np.ascontiguousarray(variables), self._factors).T)
 
     def _tuned(self, train: Trajectories, validation: Trajectories) -> Self:
         self._limits, self._reach = sample_limits(train, validation), _FAR

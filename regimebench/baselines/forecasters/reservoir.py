@@ -8,14 +8,13 @@ import numpy as np
 from numpy.random import Generator
 
 from regimebench.baselines.forecasters.self_tuning import Regressing, most_reliable
-from regimebench.baselines.numerics.encoding import Encoding, unit_gain
-from regimebench.baselines.numerics.leaky_tanh import leak_towards_tanh
-from regimebench.baselines.numerics.readout import Regression
+from regimebench.baselines.numerics.encoding import Encoding, distinct, unit_gain
+from regimebench.baselines.numerics.readout import BLOCK_EXAMPLES, Regression
+from regimebench.baselines.numerics.recurrence import FEW_DIAGONALS, Recurrence
 from regimebench.baselines.numerics.rehearsal import CONTEXT, Stage, sample_limits
 from regimebench.baselines.numerics.search import CHOSEN, Settings, descend
 from regimebench.contract import Array, Step, Trajectories, UsageError
 
-_BLOCK_EXAMPLES = 8192
 # Scaling up a spectral radius below this share of the largest weight would saturate the units.
 _LEAST_RADIUS = 0.1
 
@@ -50,6 +49,7 @@ _PAPER = {
     "parameter_scale": 1.15,
     "parameter_offset": 0.3,
     "bias": 0.0,
+    "density": 0.526,
     "spectral_radius": 0.9,
     "signed": False,
     "standardise": False,
@@ -92,7 +92,9 @@ class Reservoir(Regressing):
         bias: Each unit's bias is uniform within ± this.
         fan_in: Each unit reads this many channels, which are neighbours on a ring. If None, it
             reads them all, unless there are many and a search finds that fewer do better.
-        density: The share of the recurrent weights A that are not zero (σ).
+        density: The share of the recurrent weights A that are not zero (σ). If None, each unit
+            reads eight others, at distances around a ring that are drawn once for all units. That
+            is about ten times as fast to run.
         spectral_radius: The largest size of an eigenvalue of A (ρ), which sets how long the state
             remembers. A sparse draw with no cycle, or only faint ones, cannot be scaled to it, and
             is first given one link from a unit to itself.
@@ -111,7 +113,7 @@ class Reservoir(Regressing):
     parameter_offset: float = CHOSEN
     bias: float = CHOSEN
     fan_in: int | None = None
-    density: float = 0.526
+    density: float | None = None
     spectral_radius: float = CHOSEN
     signed: bool = True
     standardise: bool = True
@@ -120,7 +122,7 @@ class Reservoir(Regressing):
     washout: int = CHOSEN
     deterministic: bool = False
 
-    _weights: Array = field(init=False, repr=False, compare=False)
+    _recurrence: Recurrence = field(init=False, repr=False, compare=False)
 
     window = 2
     presets = {
@@ -129,6 +131,7 @@ class Reservoir(Regressing):
             "units": 500,
             "leak_rate": 1.0,
             "input_scale": 0.03,
+            "density": None,
             "spectral_radius": 0.98,
             "signed": True,
             "increments": True,
@@ -207,13 +210,18 @@ class Reservoir(Regressing):
         return most_reliable(ranked, lambda settings: self._wired(settings, train, draw), full)
 
     def _draw(self, train: Trajectories, rng: Generator) -> _Draw:
-        if self.density <= 0 and self.spectral_radius != 0:
+        if self.density is not None and self.density <= 0 and self.spectral_radius != 0:
             raise UsageError(
                 f"density={self.density} leaves no links, so their spectral radius can only be 0. "
                 "Raise density, or set spectral_radius=0."
             )
         shape = self.units, self.units
-        links = (rng.random(shape) < self.density) * rng.uniform(-self.signed, 1, shape)
+        if self.density is None:
+            apart = np.subtract.outer(*map(np.arange, shape)) % self.units
+            linked = (rng.permutation(self.units) < FEW_DIAGONALS)[apart]
+        else:
+            linked = rng.random(shape) < self.density
+        links = linked * rng.uniform(-self.signed, 1, shape)
         radius = _radius(links)
         if radius <= _LEAST_RADIUS * np.abs(links).max():
             links[0, 0] = 1.0
@@ -234,7 +242,7 @@ class Reservoir(Regressing):
         apart = np.subtract.outer(np.arange(len(values)), np.arange(self.units)) % channels
         drive[: len(values)] *= apart < (model.fan_in or channels)
         links = draw.links * (model.spectral_radius / draw.radius)
-        model._weights = np.vstack([links.T, drive])
+        model._recurrence = Recurrence(links, drive, model.leak_rate)
         return model
 
     def regression(self, data: Trajectories) -> Regression:
@@ -243,38 +251,27 @@ class Reservoir(Regressing):
     def _chosen_past(self) -> int:
         return int(self.chosen.get("washout", -self.window)) + self.window
 
-    def _at_rest(self, rows: int) -> Array:
-        """A state, with room beside it for the inputs, so that a step is one matrix product."""
-        state = np.zeros((rows, len(self._weights)))
-        # A column beyond the inputs stays 1, for the bias.
-        state[:, self.units :] = 1.0
-        return state
-
-    def _update(self, state: Array, inputs: Array) -> Array:
-        """Advance `state` in place, and return a view of its units."""
-        state[:, self.units : self.units + inputs.shape[1]] = inputs
-        leak_towards_tanh(state, state @ self._weights, self.leak_rate)
-        return state[:, : self.units]
-
     def _blocks(self, inputs: Array, targets: Array) -> Iterator[tuple[Array, Array]]:
         rows, steps, _ = inputs.shape
-        state, states = self._at_rest(rows), []
-        for t in range(steps):
-            units = self._update(state, inputs[:, t])
-            if t >= self.washout:
-                states.append(units.copy())
-            if states and (len(states) * rows >= _BLOCK_EXAMPLES or t == steps - 1):
-                wanted = targets[:, t + 1 - len(states) : t + 1].swapaxes(0, 1)
-                yield np.concatenate(states), np.concatenate(wanted)
-                states = []
+        state, length = self._recurrence.at_rest(rows), 1 + BLOCK_EXAMPLES // rows
+        for t in range(min(self.washout, steps)):
+            self._recurrence.advance(state, inputs[:, t])
+        for first in range(self.washout, steps, length):
+            wanted = np.concatenate(targets[:, first : first + length].swapaxes(0, 1))
+            states = np.empty((len(wanted), self.units))
+            for t, units in enumerate(states.reshape(-1, rows, self.units), first):
+                units[:] = self._recurrence.advance(state, inputs[:, t])
+            yield states, wanted
 
     def stepper(self, context: Trajectories) -> Step:
-        state = self._at_rest(len(context.values))
-        for inputs in self._encoding.examples(context)[0].swapaxes(0, 1):
-            self._update(state, inputs)
+        different, places = distinct(context)
+        state = self._recurrence.at_rest(len(different.values))
+        for inputs in self._encoding.examples(different)[0].swapaxes(0, 1):
+            self._recurrence.advance(state, inputs)
+        state = state[places]
 
         def step(history: Array, parameters: Array, rng: Generator | None) -> Array:
-            units = self._update(state, self._encoding.encode(history, parameters))
+            units = self._recurrence.advance(state, self._encoding.encode(history, parameters))
             target = self._readout(units, None if self.deterministic else rng)
             return self._encoding.decode(history, target)
 

@@ -25,7 +25,7 @@ _FINALISTS, _RESERVE = (1, 3, 7), 14
 _LOSS = attrgetter("loss")
 # The share of its skill that a candidate loses if its long best guesses all escape, and the most
 # that it loses for samples whose distribution is further from the data's than chance explains.
-_ESCAPE_PENALTY, _CLIMATE_PENALTY, _CHANCE_CLIMATE = 0.2, 0.5, 0.1
+_ESCAPE_PENALTY, _CLIMATE_PENALTY, _CHANCE_CLIMATE = 0.2, 0.8, 0.1
 _MOSTLY_SAFE = 0.2
 
 

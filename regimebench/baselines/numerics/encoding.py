@@ -25,6 +25,15 @@ def time_scale(values: Array) -> float:
     return float(np.mean(ratios[moving])) if moving.any() else 1.0
 
 
+def distinct(context: Trajectories) -> tuple[Trajectories, np.ndarray]:
+    """Each different row once, and every row's place among them. Ensembles repeat their rows."""
+    firsts: dict[bytes, int] = {}
+    rows = enumerate(zip(context.values, context.parameters, strict=True))
+    same = [firsts.setdefault(x.tobytes() + p.tobytes(), row) for row, (x, p) in rows]
+    kept, places = np.unique(np.array(same, int), return_inverse=True)
+    return Trajectories(context.values[kept], context.parameters[kept]), places
+
+
 @dataclass(frozen=True)
 class Encoding:
     """Inputs are the value, perhaps its last increment, and the parameters of the coming step.

@@ -1,4 +1,4 @@
-"""Products of variables, quickly enough for every stage of a long integration."""
+"""The terms of polynomials, quickly enough for every stage of a long integration."""
 
 import numpy as np
 from numba import njit
@@ -21,11 +21,28 @@ def factors_of(powers: np.ndarray) -> np.ndarray:
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def monomials(variables: Array, factors: np.ndarray) -> Array:
     """The terms `[term, example]` of `variables [variable, example]`."""
-    terms = np.ones((len(factors), variables.shape[1]))
+    examples = variables.shape[1]
+    terms = np.empty((len(factors), examples))
     for k in range(len(factors)):
-        for factor in factors[k]:
+        for example in range(examples):
+            terms[k, example] = 1.0
+        for place in range(factors.shape[1]):
+            factor = factors[k, place]
             if factor >= 0:
-                term, variable = terms[k], variables[factor]
-                for example in range(len(term)):
-                    term[example] *= variable[example]
+                for example in range(examples):
+                    terms[k, example] *= variables[factor, example]
+    return terms
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def chebyshev(x: Array, degree: int) -> Array:
+    """The Chebyshev polynomials T₀ to T_degree of `x [example]`, as `[degree + 1, example]`."""
+    terms = np.empty((degree + 1, len(x)))
+    for example in range(len(x)):
+        terms[0, example] = 1.0
+    for k in range(1, degree + 1):
+        # T₁ = x·T₀, and from there on T_k = 2x·T_(k−1) − T_(k−2).
+        term, last, earlier, n = terms[k], terms[k - 1], terms[max(k - 2, 0)], min(k, 2.0)
+        for example in range(len(x)):
+            term[example] = n * x[example] * last[example] - (n - 1) * earlier[example]
     return terms

@@ -1,12 +1,19 @@
 """Ridge regression by QR, a block of examples at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import svd
+from scipy.linalg.lapack import dtpqrt
 
 from regimebench.contract import Array, UsageError
+
+# Examples to factorise at once: few enough to stay in the processor's cache.
+BLOCK_EXAMPLES = 1024
+# Columns that LAPACK eliminates at once.
+_PANEL = 32
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,26 @@ class Readout:
         """The prediction, plus Gaussian noise of the errors' size if there is a generator."""
         mean = features @ self.weights
         return mean if rng is None else mean + self.noise * rng.standard_normal(mean.shape)
+
+
+def in_blocks(*arrays: Array) -> Iterator[tuple[Array, ...]]:
+    """Views of the same examples in each array, about `BLOCK_EXAMPLES` at a time."""
+    count = max(1, round(len(arrays[0]) / BLOCK_EXAMPLES))
+    return zip(*(np.array_split(array, count) for array in arrays), strict=True)
+
+
+def _absorbed(triangle: Array, features: Array, targets: Array) -> Array:
+    """The R of a QR factorisation of the triangle, which it may overwrite, and the examples."""
+    size = features.shape[1] + targets.shape[1]
+    examples = np.empty((len(features), size), order="F")
+    np.concatenate([features, targets], axis=1, out=examples)
+    if (missing := size - len(triangle)) > 0:
+        triangle = triangle.reshape(-1, size)
+        if len(examples) < missing:
+            return np.asarray(np.linalg.qr(np.vstack([triangle, examples]), mode="r"))
+        triangle = np.pad(triangle, [(0, missing), (0, 0)])
+    panel = min(_PANEL, size)
+    return np.asarray(dtpqrt(0, panel, triangle, examples, overwrite_a=True, overwrite_b=True)[0])
 
 
 @dataclass(frozen=True)
@@ -36,15 +63,14 @@ class Regression:
     @classmethod
     def of(cls, blocks: Iterable[tuple[Array, Array]]) -> "Regression":
         """From blocks of features `[example, feature]` and targets `[example, output]`."""
-        triangle: list[Array] = []
-        count = width = 0
+        triangle, count, width = np.empty((0, 0)), 0, 0
         for features, targets in blocks:
-            stacked = np.vstack([*triangle, np.hstack([features, targets])])
-            triangle = [np.asarray(np.linalg.qr(stacked, mode="r"))]
+            for part in in_blocks(features, targets):
+                triangle = _absorbed(triangle, *part)
             count, width = count + len(features), features.shape[1]
         if not count:
             raise UsageError("The series are too short to leave any training example.")
-        return cls(triangle[0][:, :width], triangle[0][:, width:], count)
+        return cls(triangle[:, :width], triangle[:, width:], count)
 
     def joined(self, other: "Regression") -> "Regression":
         """The examples of both."""
@@ -66,9 +92,12 @@ class RidgePath:
 
     def __init__(self, regression: Regression, columns: np.ndarray | slice = slice(None)) -> None:
         self._regression, self._columns = regression, columns
-        left, self._singular, self._right = np.linalg.svd(
-            regression.features[:, columns], full_matrices=False
-        )
+        features = regression.features[:, columns]
+        try:
+            left, self._singular, self._right = np.linalg.svd(features, full_matrices=False)
+        except np.linalg.LinAlgError:
+            # NumPy's quick method now and then fails on features that depend on each other exactly.
+            left, self._singular, self._right = svd(features, False, lapack_driver="gesvd")
         self._projected = left.T @ regression.targets
 
     def at(self, ridge: float) -> Readout:
