@@ -24,7 +24,9 @@ BASELINES = {
     "lstm-ensemble": Baseline("Three briefly trained LSTMs, averaged", needs="torch"),
     "causal-transformer": Baseline("Decoder with cached keys and values", needs="torch"),
     "convolutional": Baseline("The same local network at every site of a ring", needs="torch"),
-    "latent-map": Baseline("A simple map in learned coordinates, fitted through the noise"),
+    "latent-map": Baseline(
+        "A simple map in learned coordinates, fitted through the noise", version=2
+    ),
     "polynomial": Baseline("Next-generation reservoir: a polynomial of delays", version=2),
     "sparse-rational": Baseline("Sparse rational equations, fitted through the noise"),
     "delay-network": Baseline("A small network on past values, trained to second order"),

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from numpy.polynomial.chebyshev import chebval
 
 from regimebench import Query, Trajectories, UsageError
 from regimebench.baselines import LatentMap
+from regimebench.baselines.numerics.shadowing import HiddenMap, Shadow
 
 RATES = np.array([1.7, 1.75, 1.8, 1.85]) + 0.12
 
@@ -44,6 +46,33 @@ def test_noise_biases_it_far_less_than_it_does_a_regression():
     c2, c1, c0 = np.polyfit(x[:-1], x[1:], 2)
     error = abs(((c1 - 1) ** 2 - 4 * c2 * c0 - 1) / 4 - RATES[1])
     assert error < abs(regressed - RATES[1]) / 3
+
+
+@pytest.mark.parametrize("bends", [0, 3])
+def test_a_step_of_the_fit_is_the_dense_damped_gauss_newton_step(bends):
+    rng = np.random.default_rng(0)
+    seen, parameters = rng.uniform(-0.9, 0.9, (2, 7)), rng.standard_normal((2, 7, 1))
+    start = rng.uniform(-0.5, 0.5, 6 + bends + 14)
+
+    def unpacked(x):
+        return x[:6].reshape(3, 2), x[6:-14], x[-14:].reshape(2, 7)
+
+    def errors(x):
+        dynamics, bent, z = unpacked(x)
+        shapes = [chebval(z, np.eye(5)[k] - np.eye(5)[k % 2]) for k in range(2, 2 + bends)]
+        plain, driven = chebval(z[:, :-1], dynamics)
+        steps = plain + parameters[:, 1:, 0] * driven - z[:, 1:]
+        return np.append(z + sum(map(np.multiply, bent, shapes)) - seen, 3 * steps)
+
+    jacobian = np.transpose([errors(start + 1e-30j * e).imag / 1e-30 for e in np.eye(len(start))])
+    gram = jacobian.T @ jacobian + 0.1 * np.eye(len(start))
+    expected = start - np.linalg.solve(gram, jacobian.T @ errors(start))
+    dynamics, bent, states = unpacked(start)
+    shadow = Shadow(seen, parameters, HiddenMap(dynamics, bent), states, stiffness=3.0)
+    moved = shadow._step(0.1)
+    assert shadow.misfit() == pytest.approx(np.sum(errors(start) ** 2) / 14)
+    found = np.concatenate([moved.map.dynamics.ravel(), moved.map.bends, moved.states.ravel()])
+    assert found == pytest.approx(expected, abs=1e-10)
 
 
 def test_it_refuses_several_channels_and_degrees_that_are_no_counts():

@@ -127,7 +127,8 @@ class LatentMap(Autoregressive):
         hints = np.interp(seen, np.maximum.accumulate(self._map.observe(grid)), grid)
         z, variance = hints[:, 0], np.ones(len(hints))
         for t in range(1, hints.shape[1]):
-            z, slope = self._map.advance(z, self._scaled(context.parameters[:, t]))
+            parameters = self._scaled(context.parameters[:, t])
+            z, slope = self._map.advance(z, parameters), self._map.slope(z, parameters)
             # In units of the observations' variance, and never quite certain of the map.
             variance = slope**2 * variance + _CHOOSING_STIFFNESS**-2
             variance /= 1 + variance
@@ -139,7 +140,7 @@ class LatentMap(Autoregressive):
 
         def step(history: Array, parameters: Array, rng: Generator | None) -> Array:
             nonlocal z
-            z = self._map.advance(z, self._scaled(parameters))[0]
+            z = self._map.advance(z, self._scaled(parameters))
             return np.asarray(self._centre + self._radius * self._map.observe(z))[:, None]
 
         return step

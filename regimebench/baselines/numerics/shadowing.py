@@ -1,15 +1,50 @@
 """Fits a scalar map, and the distortion through which it is seen, together with its orbits."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebder, chebval, chebvander
+from numba import njit
+from numpy.polynomial.chebyshev import chebder
 from scipy.linalg import solveh_banded
 
+from regimebench.baselines.numerics.monomials import chebyshev
 from regimebench.contract import Array
 
 # Polynomials explode beyond their data, which lies on [−1, 1].
 REACH = 1.15
+
+
+def _terms(z: Array, count: int) -> Array:
+    """The first Chebyshev polynomials, `[term, point]`."""
+    return np.asarray(chebyshev(z.clip(-REACH, REACH).ravel(), count - 1))
+
+
+def _series(coefficients: Array, terms: Array) -> Array:
+    """With `coefficients [term, ...]`, and at least as many terms."""
+    return np.asarray(coefficients.T @ terms[: len(coefficients)])
+
+
+def _driven(coefficients: Array, terms: Array, parameters: Array) -> Array:
+    """With `coefficients [term, 1 + parameter]`, linear in `parameters [point, parameter]`."""
+    parts = _series(coefficients, terms)
+    return np.asarray(parts[0] + (parts[1:] * parameters.T).sum(axis=0))
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})  # type: ignore[untyped-decorator]
+def _whitened(bands: Array, lines: Array) -> Array:
+    """L⁻¹ times each line, where L·Lᵀ has the diagonal `bands[0]` and below it `bands[1]`."""
+    count, points = lines.shape
+    result, last, ratio, below = np.empty((count, points)), np.zeros(count), 0.0, 0.0
+    for t in range(points):
+        pivot = bands[0, t] - ratio * below
+        scale = 1 / np.sqrt(pivot)
+        for k in range(count):
+            last[k] = lines[k, t] - ratio * last[k]
+            result[k, t] = scale * last[k]
+        below = bands[1, t]
+        ratio = below / pivot
+    return result
 
 
 @dataclass(frozen=True)
@@ -24,22 +59,26 @@ class HiddenMap:
     dynamics: Array
     bends: Array
 
-    def advance(self, z: Array, parameters: Array) -> tuple[Array, Array]:
-        """f and ∂f/∂z."""
-        z = np.clip(z, -REACH, REACH)
-        series = np.moveaxis(self.dynamics[:, 0] + parameters @ self.dynamics[:, 1:].T, -1, 0)
-        value, slope = (
-            np.asarray(chebval(z, c, tensor=False), float) for c in (series, chebder(series))
-        )
-        return value, slope
+    def advance(self, z: Array, parameters: Array) -> Array:
+        """f at `z [point]`."""
+        return _driven(self.dynamics, _terms(z, len(self.dynamics)), parameters)
 
-    @property
+    def slope(self, z: Array, parameters: Array) -> Array:
+        """∂f/∂z."""
+        return _driven(self.slopes, _terms(z, len(self.dynamics)), parameters)
+
+    @cached_property
+    def slopes(self) -> Array:
+        """The coefficients of ∂f/∂z."""
+        return np.asarray(chebder(self.dynamics))
+
+    @cached_property
     def view(self) -> Array:
         """The coefficients of g."""
         return np.append([-self.bends[::2].sum(), 1 - self.bends[1::2].sum()], self.bends)
 
     def observe(self, z: Array) -> Array:
-        return np.asarray(chebval(np.clip(z, -REACH, REACH), self.view))
+        return _series(self.view, _terms(z, len(self.view)))
 
     def resized(self, degree: int, view_degree: int) -> "HiddenMap":
         """The same functions, with room for terms up to these degrees."""
@@ -63,50 +102,53 @@ class Shadow:
     states: Array
     stiffness: float
 
-    def _errors(self) -> tuple[Array, Array, Array]:
-        """Those of the observations and of the steps, and ∂f/∂z."""
-        following, slopes = self.map.advance(self.states[:, :-1], self.parameters[:, 1:])
-        return self.map.observe(self.states) - self.seen, following - self.states[:, 1:], slopes
+    @cached_property
+    def _linear(self) -> tuple[Array, Array, Array, Array, Array]:
+        """At each point: the terms, the coming parameters, whether a step follows, and the errors
+        of the observation and of that step."""
+        terms = _terms(self.states, max(len(self.map.dynamics), len(self.map.view)))
+        coming = np.roll(self.parameters.reshape(self.states.size, -1), -1, axis=0)
+        stepping = np.ones(self.states.size)
+        stepping[self.states.shape[1] - 1 :: self.states.shape[1]] = 0
+        gaps = _driven(self.map.dynamics, terms, coming) - np.roll(self.states.ravel(), -1)
+        seen = _series(self.map.view, terms) - self.seen.ravel()
+        return terms, coming, stepping, seen, stepping * gaps
 
     def misfit(self) -> float:
-        seen, steps, _ = self._errors()
-        return float((np.sum(seen**2) + self.stiffness**2 * np.sum(steps**2)) / seen.size)
+        *_, seen, steps = self._linear
+        return float((seen @ seen + self.stiffness**2 * (steps @ steps)) / seen.size)
 
     def _step(self, damping: float) -> "Shadow":
         """A damped Gauss–Newton step. The states' block is tridiagonal, and is eliminated first."""
-        seen, steps, slopes = self._errors()
-        z, weight = np.clip(self.states, -REACH, REACH), self.stiffness**2
-        view_slopes = chebval(z, chebder(self.map.view))
-        terms = chebvander(z, len(self.map.bends) + 1)
-        by_bends = terms[..., 2:] - terms[..., np.arange(len(self.map.bends)) % 2]
-        drivers = np.insert(self.parameters[:, 1:], 0, 1, axis=2)
-        by_dynamics = np.einsum(
-            "stk,stp->stkp", chebvander(z[:, :-1], len(self.map.dynamics) - 1), drivers
-        ).reshape(*steps.shape, -1)
+        (terms, coming, stepping, seen, steps), weight = self._linear, self.stiffness**2
+        dynamics, split, bends = self.map.dynamics, self.map.dynamics.size, len(self.map.bends)
+        slopes = stepping * _driven(self.map.slopes, terms, coming)
+        view_slopes = _series(np.asarray(chebder(self.map.view), float), terms)
 
-        # Each kind of error, as its derivatives by the coefficients and then its own value.
-        split, size = self.map.dynamics.size, self.map.dynamics.size + len(self.map.bends)
-        of_seen, of_steps = np.zeros((*seen.shape, size + 1)), np.zeros((*steps.shape, size + 1))
-        of_seen[..., split:-1], of_seen[..., -1] = by_bends, seen
-        of_steps[..., :split], of_steps[..., -1] = by_dynamics, steps
-        cross = view_slopes[..., None] * of_seen
-        cross[:, :-1] += weight * slopes[..., None] * of_steps
-        cross[:, 1:] -= weight * of_steps
-        bands = np.array([view_slopes**2 + damping, np.zeros_like(z)])
-        bands[0, :, :-1] += weight * slopes**2
-        bands[0, :, 1:] += weight
-        bands[1, :, :-1] = -weight * slopes
+        # Each kind of error, as its derivatives by its own coefficients and then its value.
+        by_dynamics = terms[: len(dynamics), None] * np.vstack([stepping, stepping * coming.T])
+        of_steps = np.vstack([by_dynamics.reshape(split, -1), steps])
+        of_seen = np.vstack([terms[2 : bends + 2], seen])
+        for parity in 0, 1:
+            of_seen[parity:-1:2] -= terms[parity]
+        cross, own = np.zeros((split + bends + 1, len(seen))), [*range(split), -1]
+        np.multiply(of_seen, view_slopes, out=cross[split:])
+        pulls = slopes * of_steps
+        pulls[:, 1:] -= of_steps[:, :-1]
+        cross[:split], cross[-1] = weight * pulls[:-1], cross[-1] + weight * pulls[-1]
+        diagonal = view_slopes**2 + damping + weight * (slopes**2 + np.roll(stepping, 1))
+        bands = np.array([diagonal, -weight * slopes])
 
-        cross, of_seen, of_steps = (a.reshape(-1, size + 1) for a in (cross, of_seen, of_steps))
-        response = solveh_banded(bands.reshape(2, -1), cross, lower=True)
-        gram = of_seen.T @ of_seen + weight * of_steps.T @ of_steps - cross.T @ response
-        change = -np.linalg.solve(gram[:-1, :-1] + damping * np.eye(size), gram[:-1, -1])
+        white = _whitened(bands, cross)
+        gram = -(white @ white.T)
+        gram[np.ix_(own, own)] += weight * (of_steps @ of_steps.T)
+        gram[split:, split:] += of_seen @ of_seen.T
+        change = -np.linalg.solve(gram[:-1, :-1] + damping * np.eye(split + bends), gram[:-1, -1])
         moved = HiddenMap(
-            self.map.dynamics + change[:split].reshape(self.map.dynamics.shape),
-            self.map.bends + change[split:],
+            dynamics + change[:split].reshape(dynamics.shape), self.map.bends + change[split:]
         )
-        shift = (response @ np.append(change, 1)).reshape(z.shape)
-        return replace(self, map=moved, states=self.states - shift)
+        shift = solveh_banded(bands, np.append(change, 1) @ cross, lower=True)
+        return replace(self, map=moved, states=self.states - shift.reshape(self.states.shape))
 
     def improved(self, iterations: int) -> "Shadow":
         """After that many Levenberg–Marquardt trials, or once they stop paying."""
