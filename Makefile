@@ -9,6 +9,8 @@ WHEELS := --only-binary :all:
 # For the asv targets: a commit to compare with, and a regular expression that picks benchmarks.
 BASE ?= HEAD~1
 BENCH ?= .
+# The tests start hundreds of Pythons, and the benchmarks time them. Each would compile the package.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-oldest test-oldest-quick lint docs site gpu pins publish bench bench-compare bench-site bench-peers
 
