@@ -7,9 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from regimebench.contract import Array
-from regimebench.metrics import climate_errors, crps, valid_time
-from regimebench.metrics.climate import CLIMATE_METRICS
+from regimebench.metrics import crps, valid_time
+from regimebench.metrics.climate import CLIMATE_METRICS, resampled_errors
 from regimebench.metrics.copying import uniqueness
+from regimebench.metrics.pooling import Choice
 from regimebench.tasks.interface import Measurement
 from regimebench.tasks.jackknife import leave_block_out
 
@@ -74,11 +75,8 @@ def climate(
     values, replicates = dict.fromkeys(CLIMATE_METRICS, np.nan), []
     amplitude = copied = np.nan
     if not lost:
-        values = climate_errors(rollouts, truth)
-        replicates = [
-            climate_errors(rollouts[kept], truth[kept])
-            for kept in leave_block_out(len(truth), _BLOCKS)
-        ]
+        choices: list[Choice] = [slice(None), *leave_block_out(len(truth), _BLOCKS)]
+        values, *replicates = resampled_errors(rollouts, truth, [(kept, kept) for kept in choices])
         amplitude, copied = rollouts.std() / truth.std(), replay_score(rollouts, training, rng)
 
     failure = (

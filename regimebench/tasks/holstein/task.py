@@ -11,8 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from regimebench.contract import Array, Forecaster, Query, Trajectories, UsageError, require_count
-from regimebench.metrics import climate_errors
-from regimebench.metrics.climate import CLIMATE_METRICS
+from regimebench.metrics.climate import CLIMATE_METRICS, resampled_errors
 from regimebench.systems.holstein.simulator import simulate
 from regimebench.tasks.auditing import rows_of
 from regimebench.tasks.frozen import Evidence, FrozenTask
@@ -231,10 +230,9 @@ class HolsteinTask(FrozenTask):
 def _anchors(runs: Array, pool: Array, rng: Generator) -> dict[str, Array]:
     """What independent true runs, `pool`, score against `runs`."""
     truth, others = runs[:, CONTEXT:], pool[:, CONTEXT:]
-    errors = [
-        list(climate_errors(rng.choice(others, len(runs), replace=False), truth).values())
-        for _ in range(_ANCHOR_DRAWS)
-    ]
+    draws = [rng.choice(len(others), len(runs), replace=False) for _ in range(_ANCHOR_DRAWS)]
+    found = resampled_errors(others, truth, [(rows, slice(None)) for rows in draws])
+    errors = [list(draw.values()) for draw in found]
     best = np.quantile(errors, 0.95, axis=0)
     for name, floor in zip(CLIMATE_METRICS, best, strict=True):
         if not floor < scoring.CLIMATE_WORST[name]:
