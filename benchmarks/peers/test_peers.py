@@ -25,7 +25,7 @@ FOLDS = {
 
 
 def dop853(q0, times, rtol):
-    sea = fermi_sea(32)[0] @ [1, 1j]
+    sea = fermi_sea(32).astype(complex)
     hopping = 1j * (np.roll(np.eye(32), 1, 0) + np.roll(np.eye(32), -1, 0))
 
     def flow(_, y):

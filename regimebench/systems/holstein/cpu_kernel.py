@@ -1,7 +1,7 @@
 """The splitting integrator in Numba, one trajectory to each SIMD lane.
 
 The vector type lives beside the kernel because Numba's cache does not notice a change to a helper
-in another file. For the same reason the polynomial coefficients arrive as arguments.
+in another file. For the same reason every coefficient arrives as an argument.
 """
 
 import operator
@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 from regimebench.contract import Array
-from regimebench.systems.holstein.splitting import COSINE, SINE, Record, Schedule, fermi_sea
+from regimebench.systems.holstein.splitting import SHIFT, Record, Schedule, fermi_sea
 
 # From the features that Numba's cache is keyed on, so that a cached kernel has this width too.
 _VECTOR_BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 32
@@ -81,31 +81,15 @@ def _splat(_: Any, array: Any, scalar: Any) -> Any:
     return vector(array, array.dtype), generate
 
 
-def _call(builder: Any, name: str, values: Any) -> Any:
-    vector = values[0].type
-    signature = ir.FunctionType(vector, [vector] * len(values))
-    symbol = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, symbol), values)
-
-
 @intrinsic
 def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    return a(a, b, c), lambda _, builder, __, values: _call(builder, "fmuladd", values)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0].type
+        symbol = f"llvm.fmuladd.v{vector.count}{vector.element.intrinsic_name}"
+        kind = ir.FunctionType(vector, [vector] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), values)
 
-
-@intrinsic
-def _maximum(_: Any, a: Any, b: Any) -> Any:
-    return a(a, b), lambda _, builder, __, values: _call(builder, "maxnum", values)
-
-
-@intrinsic
-def _sqrt(_: Any, a: Any) -> Any:
-    return a(a), lambda _, builder, __, values: _call(builder, "sqrt", values)
-
-
-@intrinsic
-def _negate(_: Any, a: Any) -> Any:
-    return a(a), lambda _, builder, __, values: builder.fneg(*values)
+    return a(a, b, c), generate
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
@@ -124,163 +108,88 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
 
-# Below, a complex amplitude is a pair of vectors, and a cell is an even site and the next odd one.
+# Below, orbitals are `[site, orbital, lane]`, and a cell is an even site and the next odd one.
 _helper = njit(forceinline=True, _nrt=False)
 
 
 @_helper
-def _horner(like: Any, coefficients: Any, x: Any) -> Any:
-    total = _splat(like, coefficients[0])
-    for k in range(1, len(coefficients)):
-        total = _fma(total, x, _splat(like, coefficients[k]))
-    return total
+def _push(source: Any, target: Any, starts: Any, k: int, depths: Any, time: Any, sums: Any) -> Any:
+    """Shear orbital `k` on one cell. Returns `sums` plus the squares of its source there."""
+    left, even, odd, right = starts
+    first, second = _load(source, even + k), _load(source, odd + k)
+    on_even = _fma(depths[0], first, _load(source, left + k) + second)
+    on_odd = _fma(depths[1], second, _load(source, right + k) + first)
+    _store(target, even + k, _fma(time, on_even, _load(target, even + k)))
+    _store(target, odd + k, _fma(time, on_odd, _load(target, odd + k)))
+    return _fma(first, first, sums[0]), _fma(second, second, sums[1])
 
 
 @_helper
-def _pair(array: Any, index: int) -> Any:
-    return _load(array, 2 * index), _load(array, 2 * index + 1)
+def _shear(source: Any, target: Any, lattice: Any, row: Any, physics: Any, backwards: int) -> None:
+    """One part of the orbitals pushes the other part and P. Then Q drifts."""
+    sites, count, _ = source.shape
+    time, kick, drift = _splat(row, row[0]), _splat(row, row[1]), _splat(row, row[2])
+    pull, shift = _splat(row, 4 * physics[0]), _splat(row, -physics[1])
+    less_half, less_quarter, zero = _splat(row, -0.5), _splat(row, -0.25), _splat(row, 0)
+    for cell in range(0, sites, 2):
+        site = sites - 2 - cell if backwards else cell
+        left, right = site - 1 if site else sites - 1, site + 2 if site + 2 < sites else 0
+        starts = left * count, site * count, (site + 1) * count, right * count
+        q = _load(lattice, 2 * site), _load(lattice, 2 * site + 2)
+        depths = _fma(pull, q[0], shift), _fma(pull, q[1], shift)
+        forces = _fma(less_half, q[0], less_quarter), _fma(less_half, q[1], less_quarter)
+        # The count is odd. Two sums a site keep an addition from waiting for the one before it.
+        forces, others = _push(source, target, starts, 0, depths, time, forces), (zero, zero)
+        for pair in range(count // 2):
+            others = _push(source, target, starts, 2 * pair + 1, depths, time, others)
+            forces = _push(source, target, starts, 2 * pair + 2, depths, time, forces)
+        _move(lattice, site, q[0], forces[0] + others[0], kick, drift)
+        _move(lattice, site + 1, q[1], forces[1] + others[1], kick, drift)
 
 
 @_helper
-def _store_pair(array: Any, index: int, pair: Any) -> None:
-    _store(array, 2 * index, pair[0])
-    _store(array, 2 * index + 1, pair[1])
+def _move(lattice: Any, site: int, q: Any, force: Any, kick: Any, drift: Any) -> None:
+    p = _fma(kick, force, _load(lattice, 2 * site + 1))
+    _store(lattice, 2 * site, _fma(drift, p, q))
+    _store(lattice, 2 * site + 1, p)
 
 
 @_helper
-def _dot(a: Any, b: Any, total: Any) -> Any:
-    return _fma(a[1], b[1], _fma(a[0], b[0], total))
-
-
-@_helper
-def _times(a: Any, b: Any) -> Any:
-    return _fma(_negate(a[1]), b[1], a[0] * b[0]), _fma(a[1], b[0], a[0] * b[1])
-
-
-@_helper
-def _hop(a: Any, b: Any, tangent: Any) -> Any:
-    """A bond's flow, without the cosine that the phase factor has already applied."""
-    minus = _negate(tangent)
-    return (
-        (_fma(minus, b[1], a[0]), _fma(tangent, b[0], a[1])),
-        (_fma(minus, a[1], b[0]), _fma(tangent, a[0], b[1])),
-    )
-
-
-@_helper
-def _open_cell(orbitals: Any, phases: Any, offset: int, site: int, tangent: Any) -> Any:
-    even = _times(_pair(orbitals, offset + site), _pair(phases, site))
-    odd = _times(_pair(orbitals, offset + site + 1), _pair(phases, site + 1))
-    return _hop(even, odd, tangent)
-
-
-@_helper
-def _close_cell(orbitals: Any, excess: Any, offset: int, site: int, cell: Any) -> None:
-    even, odd = cell
-    _store_pair(orbitals, offset + site, even)
-    _store_pair(orbitals, offset + site + 1, odd)
-    _store(excess, site, _dot(even, even, _load(excess, site)))
-    _store(excess, site + 1, _dot(odd, odd, _load(excess, site + 1)))
-
-
-@_helper
-def _sweep(orbitals: Any, phases: Any, excess: Any, offset: int, tangents: Any) -> None:
-    """Phase, the three bond flows and the density of one orbital, in one pass round the ring."""
-    before, between, after = tangents
-    last = len(excess) - 2
-    last_even, last_odd = _open_cell(orbitals, phases, offset, last, before)
-    even, odd = _open_cell(orbitals, phases, offset, 0, before)
-    last_odd, even = _hop(last_odd, even, between)
-    for cell in range(last // 2 - 1):
-        next_even, next_odd = _open_cell(orbitals, phases, offset, 2 * cell + 2, before)
-        odd, next_even = _hop(odd, next_even, between)
-        _close_cell(orbitals, excess, offset, 2 * cell, _hop(even, odd, after))
-        even, odd = next_even, next_odd
-    odd, last_even = _hop(odd, last_even, between)
-    _close_cell(orbitals, excess, offset, last - 2, _hop(even, odd, after))
-    _close_cell(orbitals, excess, offset, last, _hop(last_even, last_odd, after))
-
-
-@_helper
-def _move_lattice(lattice: Any, excess: Any, phases: Any, row: Any, series: Any, peak: Any) -> Any:
-    """The on-site flow of Q and P. Sets the orbitals' phase factors and clears the density."""
-    cosine_less_one, sine = _splat(row, row[0]), _splat(row, row[1])
-    by_excess, by_kick, scale = _splat(row, row[2]), _splat(row, row[3]), _splat(row, row[4])
-    for site in range(len(excess)):
-        q, p = _pair(lattice, site)
-        f = _load(excess, site)
-        u = q - f
-        kick = _fma(_negate(u), sine, p * cosine_less_one)
-        _store_pair(lattice, site, (_fma(u, cosine_less_one, _fma(p, sine, q)), p + kick))
-        _store(phases, 2 * site, _fma(by_excess, f, by_kick * kick))
-        _store(excess, site, _splat(row, -0.5))
-    for site in range(len(excess)):
-        angle = _load(phases, 2 * site)
-        square = angle * angle
-        peak = _maximum(peak, square)
-        real = scale * _horner(row, series[1], square)
-        _store_pair(phases, site, (real, scale * angle * _horner(row, series[0], square)))
-    return peak
-
-
-@_helper
-def _renormalise(orbitals: Any, occupations: Any, excess: Any) -> Any:
-    """Restore each orbital's norm and recount the density. Returns Σ Re ρ[j, j+1]."""
-    sites, zero = len(excess), _splat(excess, 0)
-    hopping = zero
+def _observe(real: Any, imaginary: Any, lattice: Any, coupling: float) -> Any:
+    """Δ and the energy."""
+    sites, count, _ = real.shape
+    staggered = energy = _splat(real, 0)
     for site in range(sites):
-        _store(excess, site, _splat(excess, -0.5))
-    for orbital in range(len(occupations)):
-        offset, norm, bonds = orbital * sites, zero, zero
-        left = _pair(orbitals, offset + sites - 1)
-        for site in range(sites):
-            here = _pair(orbitals, offset + site)
-            norm, bonds, left = _dot(here, here, norm), _dot(left, here, bonds), here
-        ratio = _splat(excess, occupations[orbital]) / norm
-        hopping, scale = _fma(ratio, bonds, hopping), (_sqrt(ratio), zero)
-        for site in range(0, sites, 2):
-            _close_cell(orbitals, excess, offset, site, (
-                _times(_pair(orbitals, offset + site), scale),
-                _times(_pair(orbitals, offset + site + 1), scale),
-            ))  # fmt: skip
-    return hopping
+        excess, bond = _splat(real, -0.5), _splat(real, 0)
+        here, there = site * count, (site + 1) % sites * count
+        for k in range(count):
+            x, y = _load(real, here + k), _load(imaginary, here + k)
+            excess = excess + _fma(x, x, y * y)
+            bond = bond + _fma(x, _load(real, there + k), y * _load(imaginary, there + k))
+        q, p = _load(lattice, 2 * site), _load(lattice, 2 * site + 1)
+        staggered = staggered - excess if site % 2 else staggered + excess
+        energy = energy + (_splat(real, coupling) * _fma(q, q - excess - excess, p * p) - bond)
+    return staggered, energy + energy
 
 
 @njit(cache=True, nogil=True, _nrt=False)
-def _advance(
-    state: Any, occupations: Any, stages: Any, legs: int, coupling: float, series: Any, out: Any
-) -> None:
-    orbitals, lattice, excess, phases, peak = state
+def _advance(state: Any, shears: Any, legs: int, physics: Any, out: Any) -> None:
+    real, imaginary, lattice = state
     order_parameter, energy, field = out
-    count, sites = len(occupations), len(excess)
-    zero, largest = _splat(excess, 0), _load(peak, 0)
-    hopping = _renormalise(orbitals, occupations, excess)
     for sample in range(len(energy)):
         for _ in range(legs):
-            for stage in range(len(stages)):
-                row = stages[stage]
-                largest = _move_lattice(lattice, excess, phases, row, series, largest)
-                tangents = _splat(row, row[5]), _splat(row, row[6]), _splat(row, row[7])
-                for k in range(count):
-                    # Back and forth, so that a stage starts on the orbitals still in the L1 cache.
-                    orbital = count - 1 - k if stage % 2 else k
-                    _sweep(orbitals, phases, excess, orbital * sites, tangents)
-            hopping = _renormalise(orbitals, occupations, excess)
-
-        staggered, coupled, elastic = zero, zero, zero
-        for site in range(sites):
-            oscillator, f = _pair(lattice, site), _load(excess, site)
-            staggered = staggered - f if site % 2 else staggered + f
-            coupled = _fma(oscillator[0], f, coupled)
-            elastic = _dot(oscillator, oscillator, elastic)
-            if len(field):
-                _store(field, sample * sites + site, oscillator[0])
+            source, target = real, imaginary
+            for k in range(len(shears)):
+                # Back and forth, so that a shear starts on the sites still in the L1 cache.
+                _shear(source, target, lattice, shears[k], physics, k % 2)
+                source, target = target, source
+        staggered, total = _observe(real, imaginary, lattice, physics[0])
         _store(order_parameter, sample, staggered)
-        potential = _splat(excess, 2 * coupling) * (elastic - coupled - coupled)
-        _store(energy, sample, potential - hopping - hopping)
-    _store(peak, 0, largest)
+        _store(energy, sample, total)
+        if len(field):
+            for site in range(len(real)):
+                _store(field, sample * len(real) + site, _load(lattice, 2 * site))
 
 
 def _lanes(shape: tuple[int, ...], dtype: str) -> Any:
@@ -296,12 +205,10 @@ def integrate(
 ) -> Record:
     """Advance at most `batch_size` runs from `lattice`, `[run, site, (Q, P)]`."""
     runs, sites, _ = lattice.shape
-    sea, occupations = fermi_sea(sites)
-    orbitals, oscillators = _lanes(sea.shape, dtype), _lanes((sites, 2), dtype)
-    orbitals[:] = sea[..., None]
+    sea = fermi_sea(sites).T
+    state = real, _, oscillators = [_lanes(s, dtype) for s in (sea.shape, sea.shape, (sites, 2))]
+    real[:] = sea[..., None]
     oscillators[..., :runs] = np.moveaxis(lattice, 0, -1)
-    peak = _lanes((), dtype)
-    state = orbitals, oscillators, _lanes((sites,), dtype), _lanes((sites, 2), dtype), peak
 
     samples = sum(part.samples for part in schedules)
     shapes = (samples,), (samples,), (samples * keep_field, sites)
@@ -309,8 +216,6 @@ def integrate(
     done = 0
     for part in schedules:
         out = tuple(output[done : done + part.samples] for output in outputs)
-        stages = part.stages.astype(dtype)
-        _advance(state, occupations, stages, part.legs, coupling, (SINE, COSINE), out)
+        _advance(tuple(state), part.shears.astype(dtype), part.legs, (coupling, SHIFT), out)
         done += part.samples
-    order_parameter, energy, field = (np.moveaxis(output, -1, 0)[:runs] for output in outputs)
-    return Record(order_parameter, energy, field, float(np.sqrt(peak.max())))
+    return Record(*(np.moveaxis(output, -1, 0)[:runs] for output in outputs))

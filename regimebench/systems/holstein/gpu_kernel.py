@@ -1,12 +1,13 @@
 """The splitting integrator as one fused Triton kernel, with the whole state in registers.
 
 A thread owns one cell (an even site and the next odd one) of *every* orbital, held as a tuple of
-tiles `[run, group, cell]`. The density and the on-site flow then need no communication, no orbital
-is padded to a power of two, and only the odd bonds cross lanes. Rings too long for one thread's
-registers spread their orbitals over groups of threads.
+tiles `[run, group, cell]`. The density and the lattice then need no communication, no orbital
+is padded to a power of two, and only the bonds between cells cross lanes. Rings too long for one
+thread's registers spread their orbitals over groups of threads.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,58 +16,26 @@ import triton
 import triton.language as tl
 
 from regimebench.contract import Array
-from regimebench.systems.holstein.splitting import COSINE, SINE, Record, Schedule, fermi_sea
+from regimebench.systems.holstein.splitting import SHIFT, Record, Schedule, fermi_sea
 
 MAX_SITES = 128
 
 _WARP = 32
-# A cell of one orbital is eight registers in float64, and a thread has 255.
-_CELLS_PER_THREAD = 18
-_SINE, _COSINE = tl.constexpr(SINE), tl.constexpr(COSINE)
-_SINE_TERMS, _COSINE_TERMS = tl.constexpr(len(SINE)), tl.constexpr(len(COSINE))
 
 
-@triton.jit
-def _horner(x: tl.tensor, coefficients: tl.constexpr, terms: tl.constexpr) -> tl.tensor:
-    total = x * coefficients[0] + coefficients[1]
-    for k in tl.static_range(2, terms):
-        total = total * x + coefficients[k]
-    return total
+@dataclass(frozen=True)
+class Launch:
+    """How the work is spread over threads. `make gpu` times other choices against the default.
 
+    Attributes:
+        depth: The most cells that a thread holds. One is eight registers in float64, of 255.
+        packs: How many times the fewest runs that fill its warps a program takes, a power of two.
+        registers: The most that the compiler may give a thread, or None for no limit.
+    """
 
-@triton.jit
-def _move_site(
-    q: tl.tensor, p: tl.tensor, excess: tl.tensor, peak: tl.tensor, row: tl.tensor
-) -> tl.tuple:
-    """The on-site flow. Returns Q, P, the orbitals' phase factor and the largest squared phase."""
-    cosine_less_one, sine, scale = tl.load(row), tl.load(row + 1), tl.load(row + 4)
-    u = q - excess
-    kick = p * cosine_less_one - u * sine
-    angle = tl.load(row + 2) * excess + tl.load(row + 3) * kick
-    square = angle * angle
-    real = scale * _horner(square, _COSINE, _COSINE_TERMS)
-    imaginary = scale * angle * _horner(square, _SINE, _SINE_TERMS)
-    peak = tl.maximum(peak, square.to(tl.float32))
-    return q + p * sine + u * cosine_less_one, p + kick, real, imaginary, peak
-
-
-@triton.jit
-def _hop(
-    ar: tl.tensor, ai: tl.tensor, br: tl.tensor, bi: tl.tensor, tangent: tl.tensor
-) -> tl.tuple:
-    """A bond's flow, without the cosine that the phase factor has already applied."""
-    minus = tangent * -1
-    return (
-        tl.fma(minus, bi, ar),
-        tl.fma(tangent, br, ai),
-        tl.fma(minus, ai, br),
-        tl.fma(tangent, ar, bi),
-    )
-
-
-@triton.jit
-def _add_square(total: tl.tensor, real: tl.tensor, imaginary: tl.tensor) -> tl.tensor:
-    return tl.fma(imaginary, imaginary, tl.fma(real, real, total))
+    depth: int = 18
+    packs: int = 1
+    registers: int | None = None
 
 
 @triton.jit
@@ -95,18 +64,46 @@ def _over_cells(tile: tl.tensor, on_ring: tl.tensor) -> tl.tensor:
     return tl.sum(tl.where(on_ring, tile, 0.0), 2, keep_dims=True)
 
 
-@triton.jit(do_not_specialize=["runs", "stage_count", "legs", "first", "stop", "samples"])
+@triton.jit
+def _shear(
+    source: tl.tuple,
+    target: tl.tuple,
+    oscillators: tl.tuple,
+    row: tl.tensor,
+    pull: tl.tensor,
+    shift: tl.tensor,
+    left: tl.tensor,
+    right: tl.tensor,
+    depth: tl.constexpr,
+    groups: tl.constexpr,
+) -> tl.tuple:
+    """One part of the orbitals pushes the other part and P. Then Q drifts."""
+    q0, p0, q1, p1 = oscillators
+    time, kick, drift = tl.load(row), tl.load(row + 1), tl.load(row + 2)
+    well0, well1 = pull * q0 - shift, pull * q1 - shift
+    pushed, n0, n1 = (), tl.zeros_like(q0), tl.zeros_like(q0)
+    for k in tl.static_range(depth):
+        even, odd = source[k]
+        on_even = tl.fma(well0, even, tl.gather(odd, left, 2) + odd)
+        on_odd = tl.fma(well1, odd, tl.gather(even, right, 2) + even)
+        pushed += ((tl.fma(time, on_even, target[k][0]), tl.fma(time, on_odd, target[k][1])),)
+        n0, n1 = tl.fma(even, even, n0), tl.fma(odd, odd, n1)
+    p0 += kick * (_over_groups(n0, groups) - 0.25 - 0.5 * q0)
+    p1 += kick * (_over_groups(n1, groups) - 0.25 - 0.5 * q1)
+    return pushed, (q0 + drift * p0, p0, q1 + drift * p1, p1)
+
+
+@triton.jit(do_not_specialize=["runs", "shear_count", "legs", "first", "stop", "samples"])
 def _advance(
     orbitals: tl.tensor,
     lattice: tl.tensor,
-    peaks: tl.tensor,
-    stages: tl.tensor,
-    coupling: tl.tensor,
+    shears: tl.tensor,
+    physics: tl.tensor,
     order_parameter: tl.tensor,
     energy: tl.tensor,
     field: tl.tensor,
     runs: tl.tensor,
-    stage_count: tl.tensor,
+    shear_count: tl.tensor,
     legs: tl.tensor,
     first: tl.tensor,
     stop: tl.tensor,
@@ -132,63 +129,43 @@ def _advance(
     # gather is one shuffle; a single strided access makes it convert layouts at each gather.
     orbitals += (run * depth * groups + group) * 4 * cells + cell
     lattice += run * 4 * cells + cell
-    q0, p0, q1, p1 = _load_cell(lattice, cells, live)
-    zero = tl.zeros_like(q0)
-    peak = tl.zeros(origin.shape, tl.float32)
-    state, n0, n1 = (), zero, zero
+    oscillators = _load_cell(lattice, cells, live)
+    real, imaginary = (), ()
     for k in tl.static_range(depth):
-        er, ei, dr, di = _load_cell(orbitals + k * groups * 4 * cells, cells, live)
-        state += ((er, ei, dr, di),)
-        n0, n1 = _add_square(n0, er, ei), _add_square(n1, dr, di)
-    f0, f1 = _over_groups(n0, groups) - 0.5, _over_groups(n1, groups) - 0.5
+        x0, y0, x1, y1 = _load_cell(orbitals + k * groups * 4 * cells, cells, live)
+        real += ((x0, x1),)
+        imaginary += ((y0, y1),)
+    coupling, shift = tl.load(physics), tl.load(physics + 1)
+    pull = 4 * coupling
 
     # `while`, because Triton's interpreter cannot loop over a run-time `range`.
     leg = first * legs
     while leg < stop * legs:
-        stage = 0
-        while stage < stage_count:
-            row = stages + stage * 8
-            q0, p0, c0, s0, peak = _move_site(q0, p0, f0, peak, row)
-            q1, p1, c1, s1, peak = _move_site(q1, p1, f1, peak, row)
-            before, between, after = tl.load(row + 5), tl.load(row + 6), tl.load(row + 7)
-            moved, n0, n1 = (), zero, zero
-            for k in tl.static_range(depth):
-                er, ei, dr, di = state[k]
-                er, ei = er * c0 - ei * s0, er * s0 + ei * c0
-                dr, di = dr * c1 - di * s1, dr * s1 + di * c1
-                er, ei, dr, di = _hop(er, ei, dr, di, before)
-                er, ei, dr, di = (
-                    er - between * tl.gather(di, left, 2),
-                    ei + between * tl.gather(dr, left, 2),
-                    dr - between * tl.gather(ei, right, 2),
-                    di + between * tl.gather(er, right, 2),
-                )
-                er, ei, dr, di = _hop(er, ei, dr, di, after)
-                moved += ((er, ei, dr, di),)
-                n0, n1 = _add_square(n0, er, ei), _add_square(n1, dr, di)
-            state = moved
-            f0, f1 = _over_groups(n0, groups) - 0.5, _over_groups(n1, groups) - 0.5
-            stage += 1
-
-        scaled, n0, n1, bonds = (), zero, zero, zero
-        for k in tl.static_range(depth):
-            er, ei, dr, di = state[k]
-            norm = _over_cells(er * er + ei * ei + dr * dr + di * di, on_ring)
-            # One Newton step to the norm 1, or ½ at the Fermi level. Padding stays zero.
-            scale = 1.5 - norm * tl.where(norm < 0.75, 1.0, 0.5)
-            er, ei, dr, di = er * scale, ei * scale, dr * scale, di * scale
-            scaled += ((er, ei, dr, di),)
-            n0, n1 = _add_square(n0, er, ei), _add_square(n1, dr, di)
-            bonds += dr * (er + tl.gather(er, right, 2)) + di * (ei + tl.gather(ei, right, 2))
-        state = scaled
-        f0, f1 = _over_groups(n0, groups) - 0.5, _over_groups(n1, groups) - 0.5
+        done = 0
+        while done < shear_count:
+            row = shears + 3 * done
+            imaginary, oscillators = _shear(
+                real, imaginary, oscillators, row, pull, shift, left, right, depth, groups
+            )
+            real, oscillators = _shear(
+                imaginary, real, oscillators, row + 3, pull, shift, left, right, depth, groups
+            )
+            done += 2
 
         leg += 1
         if leg % legs == 0:
+            q0, p0, q1, p1 = oscillators
+            n0, n1, bonds = tl.zeros_like(q0), tl.zeros_like(q0), tl.zeros_like(q0)
+            for k in tl.static_range(depth):
+                x0, x1 = real[k]
+                y0, y1 = imaginary[k]
+                n0, n1 = n0 + (x0 * x0 + y0 * y0), n1 + (x1 * x1 + y1 * y1)
+                bonds += x1 * (x0 + tl.gather(x0, right, 2)) + y1 * (y0 + tl.gather(y0, right, 2))
+            f0, f1 = _over_groups(n0, groups) - 0.5, _over_groups(n1, groups) - 0.5
             slot = run * samples + leg // legs - 1
             writes = live & (group == 0)
             elastic = q0 * q0 + p0 * p0 + q1 * q1 + p1 * p1
-            local = tl.load(coupling) * (elastic - 2 * (q0 * f0 + q1 * f1))
+            local = coupling * (elastic - 2 * (q0 * f0 + q1 * f1))
             total = 2 * _over_cells(local - _over_groups(bonds, groups), on_ring)
             once = writes & (cell == 0)
             tl.store(energy + slot + cell, total, once)
@@ -198,26 +175,24 @@ def _advance(
                 tl.store(field + (2 * slot + 1) * cells + cell, q1, writes)
 
     for k in tl.static_range(depth):
-        _store_cell(orbitals + k * groups * 4 * cells, state[k], cells, live)
-    writes = live & (group == 0)
-    _store_cell(lattice, (q0, p0, q1, p1), cells, writes)
-    peaks += run * cells + cell
-    tl.store(peaks, tl.maximum(peak, tl.load(peaks, writes, 0.0)), writes)
+        parts = real[k][0], imaginary[k][0], real[k][1], imaginary[k][1]
+        _store_cell(orbitals + k * groups * 4 * cells, parts, cells, live)
+    _store_cell(lattice, oscillators, cells, live & (group == 0))
 
 
-def layout(sites: int) -> dict[str, int]:
+def layout(sites: int, launch: Launch) -> dict[str, int]:
     """The kernel's compile-time shape for a ring, with its number of warps."""
-    count = len(fermi_sea(sites)[1])
+    count = len(fermi_sea(sites))
     tile_cells = triton.next_power_of_2(sites // 2)
-    deepest = _CELLS_PER_THREAD // triton.cdiv(tile_cells, _WARP)
+    deepest = launch.depth // triton.cdiv(tile_cells, _WARP)
     groups = triton.next_power_of_2(triton.cdiv(count, deepest))
     return {
         "cells": sites // 2,
         "depth": triton.cdiv(count, groups),
-        "tile_runs": max(1, _WARP // tile_cells),
+        "tile_runs": max(1, _WARP // tile_cells) * launch.packs,
         "groups": groups,
         "tile_cells": tile_cells,
-        "num_warps": groups,
+        "num_warps": groups * launch.packs,
     }
 
 
@@ -228,11 +203,12 @@ def integrate(
     dtype: str,
     keep_field: bool,
     device: torch.device,
+    launch: Launch = Launch(),
 ) -> Record:
     """Advance every run from `lattice`, `[run, site, (Q, P)]`."""
     runs, sites, _ = lattice.shape
-    shape = layout(sites)
-    sea, _ = fermi_sea(sites)
+    shape = layout(sites, launch)
+    sea = fermi_sea(sites)
     padding = shape["depth"] * shape["groups"] - len(sea)
 
     # Python floats would reach the compiled kernel as float32, so every real number is a tensor.
@@ -242,9 +218,8 @@ def integrate(
     def by_cell(pairs: Array) -> torch.Tensor:
         return tensor(pairs.reshape(len(pairs), -1, 4).swapaxes(1, 2))
 
-    orbitals = by_cell(np.pad(sea, ((0, padding), (0, 0), (0, 0)))).repeat(runs, 1, 1, 1)
+    orbitals = by_cell(np.pad(sea[..., None], ((0, padding), (0, 0), (0, 1)))).repeat(runs, 1, 1, 1)
     oscillators = by_cell(lattice)
-    peaks = orbitals.new_zeros((runs, sites // 2), dtype=torch.float32)
     samples = sum(part.samples for part in schedules)
     outputs = [orbitals.new_empty((runs, samples)) for _ in range(2)]
     outputs.append(orbitals.new_empty((runs, samples * keep_field, 2, sites // 2)))
@@ -252,11 +227,11 @@ def integrate(
     done = 0
     for part in schedules:
         _advance[(triton.cdiv(runs, shape["tile_runs"]),)](
-            orbitals, oscillators, peaks, tensor(part.stages), tensor([coupling]), *outputs,
-            runs, len(part.stages), part.legs, done, done + part.samples, samples,
-            keep_field=keep_field, enable_fp_fusion=True, **shape,
+            orbitals, oscillators, tensor(part.shears), tensor([coupling, SHIFT]), *outputs,
+            runs, len(part.shears), part.legs, done, done + part.samples, samples,
+            keep_field=keep_field, enable_fp_fusion=True, maxnreg=launch.registers, **shape,
         )  # fmt: skip
         done += part.samples
     order_parameter, energy, field = (output.cpu().numpy() for output in outputs)
     field = field.swapaxes(2, 3).reshape(runs, -1, sites)
-    return Record(order_parameter, energy, field, float(peaks.max().sqrt()))
+    return Record(order_parameter, energy, field)

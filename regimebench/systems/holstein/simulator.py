@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike
 
 from regimebench.contract import Array, UsageError, require_count
 from regimebench.contract.devices import require_triton, torch_device
-from regimebench.systems.holstein.splitting import MAX_PHASE, Record, Schedule, schedule
+from regimebench.systems.holstein.splitting import Record, Schedule, fermi_sea, safe_steps, schedule
 
 # Sites in one GPU batch: enough to fill a large card several times over, and a few seconds' work.
 _GPU_BATCH_SITES = 2**20
+_SHORTEST_STEP = 1e-3
+# As a share of the energy's scale. The default steps stay far below it.
+_ENERGY_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def simulate(
     start: float = 0.0,
     interval: float = 4.0,
     samples: int = 1233,
-    step: float = 0.25,
+    step: float | None = None,
     device: str = "cpu",
     dtype: str = "float64",
     keep_field: bool = False,
@@ -64,7 +67,8 @@ def simulate(
         start: Time of the first sample.
         interval: Time between samples.
         samples: Samples in each run.
-        step: Longest time step, at most 1. The error falls as its sixth power.
+        step: Longest time step, at most 1. The error falls as its sixth power. By default it
+            is 2/3, and shorter for a run with a large coupling, frequency or displacement.
         device: `"cpu"`, `"cuda"` or `"cuda:N"`. A GPU needs PyTorch, Triton, a C compiler
             and Python's headers.
         dtype: `"float64"` or `"float32"`.
@@ -79,7 +83,7 @@ def simulate(
         ("adiabatic", adiabatic, adiabatic > 0, "positive"),
         ("start", start, start >= 0, "at least 0"),
         ("interval", interval, interval > 0, "positive"),
-        ("step", step, 0 < step <= 1, "above 0 and at most 1"),
+        ("step", step or 0, step is None or 0 < step <= 1, "above 0 and at most 1"),
     ):
         if not (valid and math.isfinite(value)):
             raise UsageError(f"{name} must be finite and {rule}; got {value!r}.")
@@ -87,30 +91,37 @@ def simulate(
     if dtype not in ("float64", "float32"):
         raise UsageError(f"dtype must be 'float64' or 'float32'; got {dtype!r}.")
 
-    schedules = [
-        schedule(start, 1, step, coupling, adiabatic),
-        schedule(interval, samples - 1, step, coupling, adiabatic),
-    ]
+    steps = safe_steps(lattice, coupling, adiabatic) if step is None else np.full(runs, step)
+    if step is None and runs and steps.min() < _SHORTEST_STEP:
+        raise UsageError(
+            f"This coupling, adiabatic ratio and these displacements need a step of "
+            f"{steps.min():.2g}, so the runs would take very long. If that is meant, pass the step."
+        )
     integrate, batch, workers = _kernel(device, dtype, sites, threads)
     order_parameter, energy = np.empty((2, runs, samples), dtype)
     field = np.empty((runs, samples * keep_field, sites), dtype)
 
-    def fill(first: int) -> None:
-        rows = slice(first, first + batch)
+    def fill(rows: np.ndarray) -> None:
+        longest = steps[rows[0]]
+        schedules = [
+            schedule(start, 1, longest, adiabatic),
+            schedule(interval, samples - 1, longest, adiabatic),
+        ]
         record = integrate(lattice[rows], schedules, float(coupling), dtype, bool(keep_field))
-        if not record.largest_phase <= MAX_PHASE:
+        if not _keeps_energy(record.energy, lattice[rows], coupling):
             raise UsageError(
-                f"step={step} is too long for this coupling and these displacements: an orbital's "
-                f"phase turned by over {MAX_PHASE:g} radian within one stage. Use a shorter step."
+                f"step={longest:g} is too long for this coupling and these displacements: the "
+                "energy was not conserved. Use a shorter step."
             )
         order_parameter[rows], energy[rows] = record.order_parameter, record.energy
         field[rows] = record.field
 
-    firsts = range(0, runs, batch)
+    groups = (np.flatnonzero(steps == longest) for longest in np.unique(steps))
+    batches = [rows[k : k + batch] for rows in groups for k in range(0, len(rows), batch)]
     with ThreadPoolExecutor(workers) as pool:
-        for done, _ in enumerate(pool.map(fill, firsts), 1):
+        for done, _ in enumerate(pool.map(fill, batches), 1):
             if progress:
-                progress(done / len(firsts))
+                progress(done / len(batches))
     time = start + interval * np.arange(samples, dtype=float)
     return Quench(time, order_parameter, energy, field if keep_field else None)
 
@@ -127,6 +138,15 @@ def _lattice(q0: ArrayLike, p0: ArrayLike | None) -> Array:
     if not (np.isfinite(q).all() and np.isfinite(p).all()):
         raise UsageError("q0 and p0 must be finite.")
     return np.stack([q, p], axis=-1)
+
+
+def _keeps_energy(energy: Array, lattice: Array, coupling: float) -> bool:
+    """Whether `energy [run, sample]` stays near that of the runs' start, `lattice`."""
+    sea = fermi_sea(lattice.shape[1])
+    hopping = 2 * np.sum(sea * np.roll(sea, 1, axis=1))
+    elastic = 2 * coupling * np.sum(lattice**2, axis=(1, 2))[:, None]
+    limit = _ENERGY_TOLERANCE * (hopping + elastic)
+    return bool((np.abs(energy - (elastic - hopping)) <= limit).all())
 
 
 def _kernel(

@@ -1,8 +1,16 @@
 """Coefficients and initial state of the splitting integrator, shared by both kernels.
 
-The Hamiltonian splits into even bonds B, odd bonds A and the on-site part C, each with an exact
-flow. A *stage* is C followed by B A B. Ten stages make one step of Blanes and Moan's sixth-order
-composition. A *leg* is a few steps, closed by a last C so that the state can be observed.
+The matrix H is real, so with orbitals x + iy the energy is a sum of three terms: xᵀHx, yᵀHy and
+the lattice's kinetic energy. The first two each take half of the lattice's potential energy. The
+exact flow of each term is a straight line:
+
+    X:  y ← y - τHx    P ← P + rτ (Σx² - ¼ - Q/2)
+    Y:  x ← x + τHy    P ← P + rτ (Σy² - ¼ - Q/2)
+    D:  Q ← Q + rτP
+
+X and Y are *shears*, which cost four operations for each site of an orbital. A step alternates
+X D Y with Y D X, for the times in `WEIGHTS`. A *leg* is a few steps, whose neighbouring shears
+are merged. Every flow is symplectic, and the energy and the orbitals' overlaps do not drift.
 """
 
 import math
@@ -12,27 +20,32 @@ import numpy as np
 
 from regimebench.contract import Array
 
+# A symmetric composition of order six in 14 stages. The order conditions leave five weights free.
+# Those and SHIFT were fitted to the least error in n, Q, P and the energy, at a step of 2/3 on
+# rings of 20 sites, for λ from 0.5 to 0.9 and r from 0.3 to 0.7.
 _HALF_WEIGHTS = (
-    0.050262764400392,
-    0.098553683500650,
-    0.314960616927694,
-    -0.447346482695478,
-    0.492426372489876,
-    -0.425118767797691,
-    0.237063913978122,
-    0.195602488600053,
-    0.346358189850727,
-    -0.362762779254345,
+    0.033545507762701945,
+    0.05911842493549588,
+    0.1741408866185469,
+    -0.29065315244924533,
+    0.3039880289235973,
+    -0.22857495728668029,
+    0.13082943254670037,
+    0.05396714493936066,
+    0.08528129931366417,
+    0.08446205310175758,
+    0.012339292790751513,
+    0.09347399025467552,
+    0.20274813949868478,
+    -0.21466609095001093,
 )
+WEIGHTS = _HALF_WEIGHTS + _HALF_WEIGHTS[::-1]
 
-# Orbitals are renormalised after each leg. Longer legs would let float32 norms drift.
+# Added to H, which only turns all orbitals by one phase. The error grows with the orbitals'
+# frequencies, and this brings those of the occupied band near zero.
+SHIFT = 0.856
+
 _MAX_STEPS_PER_LEG = 16
-
-# Taylor coefficients of sin(x)/x and cos(x) in x², highest power first. Up to MAX_PHASE they are
-# good to 1e-12, and to rounding for the phases below 0.5 that the tasks produce.
-SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(6, -1, -1))
-COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(7, -1, -1))
-MAX_PHASE = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,53 +53,52 @@ class Schedule:
     """Work for one call of a kernel: run `legs` legs, record a sample, and do so `samples` times.
 
     Attributes:
-        stages: One leg, `[stage, 8]`. With τ the duration of C, the columns are cos rτ - 1, sin rτ,
-            the phase per unit of n - ½, the phase per unit change of P, the product of the three
-            bond cosines, and the three bond tangents.
+        shears: One leg, `[shear, 3]`, with X and Y in turn. The columns are the factor of -H, the
+            factor of the force on P, and the factor of P in the drift that follows.
     """
 
-    stages: Array
+    shears: Array
     legs: int
     samples: int
 
 
-def schedule(
-    interval: float, samples: int, step: float, coupling: float, adiabatic: float
-) -> Schedule:
+def safe_steps(lattice: Array, coupling: float, adiabatic: float) -> Array:
+    """The default step of each run that starts from `lattice`, `[run, site, (Q, P)]`.
+
+    A step must resolve the lattice's frequency, the wells that the first displacements make, and
+    those that the electrons dig. The factors were measured for λ up to 4, r up to 5 and |Q| up to
+    4. Steps come from a short ladder, so that runs can share a batch.
+    """
+    amplitude = np.hypot(lattice[..., 0], lattice[..., 1]).max(axis=1)
+    least = max(1 + 5.5 * adiabatic, 7.5 * coupling)
+    return np.asarray(4 / np.ceil(np.maximum(5.5 + 7 * coupling * amplitude, least)))
+
+
+def schedule(interval: float, samples: int, step: float, adiabatic: float) -> Schedule:
     """Plan `samples` samples, `interval` apart, in equal steps no longer than `step`."""
     needed = max(1, math.ceil(interval / step * (1 - 1e-12)))
     legs = math.ceil(needed / _MAX_STEPS_PER_LEG)
     steps = math.ceil(needed / legs)
-    weights = np.tile(_HALF_WEIGHTS + _HALF_WEIGHTS[::-1], steps) * interval / (legs * steps)
-
-    first, second = np.append(weights[0::2], 0.0), np.append(weights[1::2], 0.0)
-    on_site = first + np.roll(second, 1)
-    bonds = np.column_stack([first, first + second, second])
-    stages = np.column_stack(
-        [
-            -2 * np.sin(adiabatic * on_site / 2) ** 2,
-            np.sin(adiabatic * on_site),
-            4 * coupling * on_site,
-            np.full_like(on_site, -4 * coupling / adiabatic),
-            np.cos(bonds).prod(axis=1),
-            np.tan(bonds),
-        ]
+    # The zeros add the leg's last X, and an idle Y so that the shears come in pairs.
+    drifts = np.append(np.tile(WEIGHTS, steps) * interval / (legs * steps), [0.0, 0.0])
+    times = drifts + np.roll(drifts, 1)
+    signs = np.resize([1, -1], len(times))
+    return Schedule(
+        np.column_stack([signs * times, adiabatic * times, adiabatic * drifts]), legs, samples
     )
-    return Schedule(stages, legs, samples)
 
 
-def fermi_sea(sites: int) -> tuple[Array, Array]:
-    """The occupied plane waves of the uncoupled, half-filled ring.
+def fermi_sea(sites: int) -> Array:
+    """The occupied orbitals `[orbital, site]` of the uncoupled, half-filled ring: an odd number.
 
-    Returns:
-        The orbitals `[orbital, site, (real, imaginary)]`, each scaled by the root of its
-        occupation, and the occupations `[orbital]`: ½ at the Fermi level and 1 below it.
+    Each is scaled by the root of its occupation, which is ½ at the Fermi level. They are standing
+    waves, because then Σx² and Σy² are each the same on all sites. With travelling waves the
+    integrator's error would seed a charge-density wave.
     """
     waves = np.arange(-(sites // 4), sites // 4 + 1)
     occupations = np.where(4 * np.abs(waves) == sites, 0.5, 1.0)
-    angles = 2 * np.pi * np.outer(waves, np.arange(sites)) / sites
-    orbitals = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    return orbitals * np.sqrt(occupations / sites)[:, None, None], occupations
+    angles = 2 * np.pi * (np.outer(waves, np.arange(sites)) % sites) / sites
+    return np.asarray((np.cos(angles) + np.sin(angles)) * np.sqrt(occupations / sites)[:, None])
 
 
 @dataclass(frozen=True)
@@ -97,10 +109,8 @@ class Record:
         order_parameter: `[run, sample]`.
         energy: `[run, sample]`.
         field: `[run, sample, site]`, with no samples unless it was asked for.
-        largest_phase: The largest argument given to the sine and cosine polynomials.
     """
 
     order_parameter: Array
     energy: Array
     field: Array
-    largest_phase: float

@@ -63,12 +63,40 @@ def test_any_even_ring_matches_the_density_matrix_equations(sites, device):
     assert run.order_parameter[2] == pytest.approx(expected, abs=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("coupling", "adiabatic", "spread"),
+    [(0.67, 0.5, 0.5), (0.67, 0.5, 3), (0.67, 5, 0.1), (2, 0.5, 0.02), (4, 0.1, 0.1), (0, 2, 1)],
+)
+def test_the_default_step_follows_the_coupling_frequency_and_displacements(
+    coupling, adiabatic, spread
+):
+    q0, p0 = np.random.default_rng(0).normal(0, spread, (2, 1, 12))
+    run = simulate(q0, p0, coupling=coupling, adiabatic=adiabatic, samples=3)
+    expected = dense_quench(q0[0], p0[0], coupling, adiabatic, run.time)
+    assert run.order_parameter[0] == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_error_falls_as_the_sixth_power_of_the_step():
+    q0, p0 = np.random.default_rng(0).normal(0, 0.3, (2, 1, 12))
+    runs = [simulate(q0, p0, samples=3, step=step) for step in (0.2, 0.1)]
+    exact = dense_quench(q0[0], p0[0], 0.67, 0.5, runs[0].time)
+    long, short = (np.abs(run.order_parameter - exact).max() for run in runs)
+    assert np.log2(long / short) == pytest.approx(6, abs=0.5)
+
+
+def test_a_uniform_ring_stays_uniform_although_it_is_unstable():
+    run = simulate(np.zeros((1, 32)), samples=6, keep_field=True)
+    assert np.ptp(run.field, axis=2).max() < 1e-11
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_run_does_not_depend_on_its_neighbours_or_the_threads(device):
     q0 = np.random.default_rng(0).normal(0, 0.05, (19, 32))
+    q0[::5] *= 10  # These take shorter steps.
     together = simulate(q0, samples=60, threads=2, device=device).order_parameter
-    alone = simulate(q0[13:14], samples=60, threads=1, device=device).order_parameter
-    assert np.array_equal(together[13:14], alone)
+    for row in 10, 13:
+        alone = simulate(q0[[row]], samples=60, threads=1, device=device).order_parameter
+        assert np.array_equal(together[[row]], alone)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
@@ -94,10 +122,10 @@ def test_long_runs_have_the_reference_climate(reference, device, runs, dtype):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_phases_beyond_the_polynomials_are_refused_and_a_shorter_step_cures_it(device):
+def test_a_step_too_long_for_the_displacements_is_refused_and_a_shorter_step_cures_it(device):
     q0 = np.random.default_rng(0).normal(0, 3, (1, 32))
     with pytest.raises(ValueError, match="shorter step"):
-        simulate(q0, samples=2, device=device)
+        simulate(q0, samples=2, step=0.5, device=device)
     run = simulate(q0, samples=2, step=0.01, device=device)
     assert run.energy[0, 1] == pytest.approx(run.energy[0, 0], rel=1e-9)
 
@@ -112,6 +140,8 @@ def test_phases_beyond_the_polynomials_are_refused_and_a_shorter_step_cures_it(d
         ({"p0": np.zeros((2, 8))}, "shape of q0"),
         ({"adiabatic": 0}, "adiabatic"),
         ({"start": np.inf}, "start"),
+        ({"q0": np.full((1, 8), 1e6)}, "would take very long"),
+        ({"step": 0}, "step"),
         ({"samples": 2.5}, "samples"),
         ({"dtype": "float16"}, "dtype"),
         ({"device": "gpu"}, "'cpu', 'cuda'"),

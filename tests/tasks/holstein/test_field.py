@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from scipy.stats import wasserstein_distance
 
 from regimebench import UsageError
-from regimebench.systems.holstein.simulator import simulate
 from regimebench.tasks.forecasting.question import within
 from regimebench.tasks.holstein.field import climate, skill, storage
 from regimebench.tasks.holstein.field.task import FIELD
@@ -88,11 +87,41 @@ def rows(outcome):
     return {m.metric: m for m in outcome.measurements}
 
 
-def test_the_shipped_runs_are_the_simulators_rounded():
-    starts = generator(FIELD.name, "data", 0).normal(0, 1e-4, (2, 32))
-    field = simulate(starts, start=1000.0, samples=1, keep_field=True).field
-    # Later samples depend on the machine's rounding.
-    assert np.abs(runs()[0][:2, :1] - field).max() < 0.02
+def split_by_bonds(q, steps):
+    """Q `[run, site]` by the method of the shipped runs: Blanes and Moan's weights, step 0.25.
+
+    It composes the exact flows of the even bonds, the odd bonds and the sites. By t = 1,000 chaos
+    has magnified any method's error, so no other gives the same runs.
+    """
+    half = [0.050262764400392, 0.098553683500650, 0.314960616927694, -0.447346482695478]
+    half += [0.492426372489876, -0.425118767797691, 0.237063913978122, 0.195602488600053]
+    half += [0.346358189850727, -0.362762779254345]
+    pairs, sites = 0.25 * np.reshape(half + half[::-1], (10, 2)), np.arange(32)
+    even, odd = np.eye(32)[sites ^ 1], np.eye(32)[((sites + 1 ^ 1) - 1) % 32]
+
+    def hop(bonds, time):
+        return np.cos(time) * np.eye(32) + 1j * np.sin(time) * bonds
+
+    hops = [hop(even, a) @ hop(odd, a + b) @ hop(even, b) for a, b in pairs]
+    drifts = np.tile(pairs.ravel(), steps)
+    times = np.append(drifts[::2], 0) + np.append(0, drifts[1::2])
+    waves = np.arange(-8, 9)[:, None]
+    sea = np.exp(2j * np.pi * waves * sites / 32) / np.where(abs(waves) == 8, 8, 32**0.5)
+    orbitals, oscillators = np.repeat(sea[:, None], len(q), axis=1), q + 0j
+    for k, time in enumerate(times):
+        excess = (orbitals.real**2 + orbitals.imag**2).sum(axis=0) - 0.5
+        change = (oscillators - excess) * np.expm1(-0.5j * time)
+        oscillators += change
+        orbitals *= np.exp(4j * 0.67 * (excess * time - change.imag / 0.5))
+        orbitals = (orbitals.reshape(-1, 32) @ hops[k % 10]).reshape(orbitals.shape)
+    return oscillators.real
+
+
+def test_the_shipped_runs_are_solutions_from_their_seed_rounded():
+    starts = generator(FIELD.name, "data", 0).normal(0, 1e-4, (4, 32))
+    field = split_by_bonds(starts[::3], 4000)[:, None]
+    # Later samples depend on the machine's rounding, and in runs 1 and 2 so does the first.
+    assert np.abs(runs()[0][:4:3, :1] - field).max() < 0.02
     assert (runs()[0] * 1024 % 1 == 0).all()
     assert FIELD.path.stat().st_size < 3e6
 

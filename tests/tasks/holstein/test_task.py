@@ -8,7 +8,7 @@ from scipy.signal import welch
 from regimebench import ModelError, UsageError, generate, metrics
 from regimebench.baselines import Autoregression
 from regimebench.systems.holstein import cpu_kernel
-from regimebench.systems.holstein.splitting import COSINE, SINE, fermi_sea, schedule
+from regimebench.systems.holstein.splitting import SHIFT, fermi_sea, schedule
 from regimebench.tasks import TASKS
 from regimebench.tasks.holstein import ensembles
 from regimebench.tasks.holstein.task import LYAPUNOV_EXPONENTS
@@ -173,17 +173,15 @@ def test_the_frozen_runs_have_the_reference_autocorrelation(reference):
 def test_twin_runs_separate_at_the_stated_lyapunov_exponent():
     """Benettin's method over the sampled times, with each odd lane the twin of the one before."""
     rng, lanes, rates = np.random.default_rng(0), partial(cpu_kernel._lanes, dtype="float64"), []
-    (sea, occupations), plan = fermi_sea(32), schedule(100, 1, 0.25, 0.67, 0.5)
+    sea, plan = fermi_sea(32).T, schedule(100, 1, 2 / 3, 0.5)
     for _ in range(32 // cpu_kernel.batch_size("float64")):
-        state = tuple(map(lanes, [sea.shape, (32, 2), (32,), (32, 2), ()]))
-        orbitals, lattice, out = *state[:2], tuple(map(lanes, [(1,), (1,), (0, 32)]))
-        orbitals[:], lattice[:, 0] = sea[..., None], rng.normal(0, 1e-4, lattice[:, 0].shape)
+        state = real, _, lattice = tuple(map(lanes, [sea.shape, sea.shape, (32, 2)]))
+        out = tuple(map(lanes, [(1,), (1,), (0, 32)]))
+        real[:], lattice[:, 0] = sea[..., None], rng.normal(0, 1e-4, lattice[:, 0].shape)
         for hundreds in range(59):
-            cpu_kernel._advance(
-                state, occupations, plan.stages, plan.legs, 0.67, (SINE, COSINE), out
-            )
+            cpu_kernel._advance(state, plan.shears, plan.legs, (0.67, SHIFT), out)
             growth = np.linalg.norm(np.diff(lattice)[..., ::2], axis=(0, 1)) / 1e-8
-            for part in orbitals, lattice:
+            for part in state:
                 part[..., 1::2] = part[..., ::2] + np.diff(part)[..., ::2] / growth
             rates += [np.log(growth) / 100] * (hundreds >= 10)
     assert np.mean(rates) == pytest.approx(LYAPUNOV_EXPONENTS[32, 0.67, 0.5], rel=0.1)
