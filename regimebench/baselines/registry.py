@@ -28,7 +28,7 @@ BASELINES = {
         "A simple map in learned coordinates, fitted through the noise", version=2
     ),
     "polynomial": Baseline("Next-generation reservoir: a polynomial of delays", version=2),
-    "sparse-rational": Baseline("Sparse rational equations, fitted through the noise"),
+    "sparse-rational": Baseline("Sparse rational equations, fitted through the noise", version=2),
     "delay-network": Baseline("A small network on past values, trained to second order"),
     "sindy": Baseline("Sparse polynomial equations, through PySINDy", needs="pysindy", version=2),
     "chronos-bolt-tiny": Baseline("A small pretrained forecaster, zero-shot", needs="chronos"),

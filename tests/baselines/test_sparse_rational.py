@@ -44,9 +44,9 @@ def forecast(model, context, parameter, steps, sample=False):
     return model.forecast(Query(context, future, sample), np.random.default_rng(0))
 
 
-def random_law(substeps):
-    terms = Terms(channels=2, parameters=1, degree=3)
-    return RationalLaw(terms, np.random.default_rng(0).normal(0, 0.1, (5, 26)), substeps)
+def random_law(substeps, share=1):
+    terms, rng = Terms(channels=2, parameters=1, degree=3), np.random.default_rng(0)
+    return RationalLaw(terms, rng.normal(0, 0.1, (5, 26)) * (rng.random((5, 26)) < share), substeps)
 
 
 def linear_law():
@@ -55,8 +55,9 @@ def linear_law():
     return RationalLaw(Terms(channels=2, parameters=0, degree=1), coefficients, 0)
 
 
-def test_a_flow_agrees_with_an_independent_integrator():
-    law, start = random_law(8), np.array([0.3, -0.5])
+@pytest.mark.parametrize("share", [1, 0.05, 0])
+def test_a_flow_agrees_with_an_independent_integrator(share):
+    law, start = random_law(8, share), np.array([0.3, -0.5])
 
     def velocity(_, state):
         rows = law.coefficients @ np.prod(np.append(state, 0.7) ** law.terms.powers, axis=1)
@@ -66,9 +67,10 @@ def test_a_flow_agrees_with_an_independent_integrator():
     assert law.advance(start[:, None], np.array([[0.7]]))[:, 0] == pytest.approx(expected, abs=1e-7)
 
 
+@pytest.mark.parametrize("share", [1, 0.05, 0])
 @pytest.mark.parametrize("substeps", [0, 6])
-def test_the_derivatives_of_a_step_match_finite_differences(substeps):
-    law, rng = random_law(substeps), np.random.default_rng(1)
+def test_the_derivatives_of_a_step_match_finite_differences(substeps, share):
+    law, rng = random_law(substeps, share), np.random.default_rng(1)
     state, parameters, push = (rng.uniform(-0.6, 0.6, (size, 7)) for size in (2, 1, 2))
     change, step = rng.normal(size=law.coefficients.shape), law.linearised(state, parameters)
 

@@ -31,26 +31,33 @@ _kernel: Any = njit(cache=True, fastmath={"contract"})
 
 
 @_kernel  # type: ignore[untyped-decorator]
-def _whitened(terms: Array, influence: Array, rows: Array, places: Array, factor: Array) -> Array:
-    """L⁻¹·G `[step × channel, coefficient]`, for the derivatives G and the banded factor L."""
+def _whiten(
+    terms: Array, influence: Array, rows: Array, places: Array, factor: Array, result: Array
+) -> None:
+    """L⁻¹·G `[step × channel, coefficient]`, for the derivatives G and the banded factor L.
+
+    It fills the first columns of `result`.
+    """
     nodes, channels, _, steps = influence.shape
-    result, chosen = np.zeros((steps * channels, len(rows))), np.empty(len(rows))
-    for step in range(steps):
-        for node in range(nodes):
+    total = np.empty(steps)
+    for channel in range(channels):
+        for k in range(len(rows)):
+            row, place = rows[k], places[k]
+            for step in range(steps):
+                total[step] = 0
+            for node in range(nodes):
+                for step in range(steps):
+                    total[step] += influence[node, channel, row, step] * terms[node, place, step]
+            for step in range(steps):
+                result[step * channels + channel, k] = total[step]
+    for i in range(len(result)):
+        for lag in range(1, min(i + 1, len(factor))):
+            weight, line, earlier = factor[lag, i - lag], result[i], result[i - lag]
             for k in range(len(rows)):
-                chosen[k] = terms[node, places[k], step]
-            for channel in range(channels):
-                line, weights = result[step * channels + channel], influence[node, channel, :, step]
-                for k in range(len(rows)):
-                    line[k] += weights[rows[k]] * chosen[k]
-        for i in range(step * channels, (step + 1) * channels):
-            line = result[i]
-            for lag in range(1, min(i + 1, len(factor))):
-                weight, earlier = factor[lag, i - lag], result[i - lag]
-                for k in range(len(rows)):
-                    line[k] -= weight * earlier[k]
-            line *= 1 / factor[0, i]
-    return result
+                line[k] -= weight * earlier[k]
+        scale = 1 / factor[0, i]
+        for k in range(len(rows)):
+            result[i, k] *= scale
 
 
 @dataclass(frozen=True)
@@ -184,8 +191,9 @@ class NoisyOrbits:
         for batch in self._batches:
             part = slice(first, first := first + batch.following.size)
             factor = np.ascontiguousarray(self._factor[:, part])
-            design = _whitened(batch.terms, batch.influence, rows, places, factor)
-            design = np.hstack([design, white[part]])
+            design = np.empty((batch.following.size, len(gram)))
+            design[:, len(rows) :] = white[part]
+            _whiten(batch.terms, batch.influence, rows, places, factor, design)
             gram += design.T @ design
         return gram[:-1, :-1], gram[:-1, -1]
 

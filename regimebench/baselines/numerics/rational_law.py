@@ -4,26 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from math import comb
-from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from regimebench.baselines.numerics.law_kernels import evaluated, stage
 from regimebench.contract import Array
 
 # The highest degree in the state of a term with a parameter, and of one with its square.
 _DRIVEN_DEGREES = 3, 2
-
-
-@njit(cache=True)  # type: ignore[untyped-decorator]
-def _monomials(variables: Array, recipe: Array) -> Array:
-    values = np.empty((1 + len(recipe), variables.shape[1]))
-    values[0] = 1
-    for term in range(len(recipe)):
-        line, lower, factor = values[1 + term], values[recipe[term, 0]], variables[recipe[term, 1]]
-        for lane in range(len(line)):
-            line[lane] = lower[lane] * factor[lane]
-    return values
 
 
 @dataclass(frozen=True)
@@ -78,28 +66,66 @@ class Terms:
 
     def __call__(self, state: Array, parameters: Array) -> Array:
         """`[term, lane]`, from `[channel, lane]` and `[parameter, lane]`."""
-        return np.asarray(
-            _monomials(np.ascontiguousarray(np.vstack([state, parameters])), self._recipe)
-        )
+        return evaluated(self._recipe, state, parameters)
+
+    def cut_to(self, coefficients: Array) -> tuple[Array, Array]:
+        """The recipe of just the terms that `coefficients [row, term]` need, and their columns."""
+        # Each variable itself is kept, so that a lane with a NaN gives NaN under any law.
+        needed = coefficients.any(axis=0) | (self.powers.sum(axis=1) <= 1)
+        for term in range(len(needed) - 1, 0, -1):
+            needed[self._recipe[term - 1, 0]] |= needed[term]
+        recipe = self._recipe[needed[1:]]
+        recipe[:, 0] = np.cumsum(needed)[recipe[:, 0]] - 1
+        return recipe, np.ascontiguousarray(coefficients[:, needed])
 
 
-class Linearised(NamedTuple):
+@dataclass(frozen=True)
+class Linearised:
     """One step and its derivatives.
 
     Attributes:
+        law: What took the step, under `parameters [parameter, lane]`.
         following: `[channel, lane]`.
         jacobian: By the state, `[channel, channel, lane]`.
-        terms: At some nodes along the step, `[node, term, lane]`.
-        influence: `[node, channel, row, lane]`. The derivative by a coefficient is the sum over
-            the nodes of its row's influence times its term.
-        denominator: Its least value at those nodes.
+        nodes: The states at some points along the step, `[node, channel, lane]`.
+        fractions: N and then D at those nodes, `[node, channel + 1, lane]`.
+        carried: The Jacobian from each node to the step's end.
     """
 
+    law: "RationalLaw"
+    parameters: Array
     following: Array
     jacobian: Array
-    terms: Array
-    influence: Array
-    denominator: float
+    nodes: list[Array]
+    fractions: Array
+    carried: list[Array]
+
+    @property
+    def denominator(self) -> float:
+        """Its least value at the nodes."""
+        return 1 + float(self.fractions[:, -1].min())
+
+    @property
+    def terms(self) -> Array:
+        """`[node, term, lane]`."""
+        return np.array([self.law.terms(node, self.parameters) for node in self.nodes])
+
+    @property
+    def influence(self) -> Array:
+        """`[node, channel, row, lane]`.
+
+        The derivative by a coefficient is the sum over the nodes of its row's influence times its
+        term. For a flow that is Simpson's rule.
+        """
+        weights = np.ones(1)
+        if substeps := self.law.substeps:
+            weights = np.array([1, *[4, 2] * (substeps // 2 - 1), 4, 1]) / (3 * substeps)
+        below = 1 + self.fractions[:, None, -1:]
+        ratio = self.fractions[:, None, :-1] / below
+        by_sum = weights[:, None, None, None] * np.array(self.carried)
+        by_numerator = by_sum / below
+        by_denominator = -(by_numerator * ratio).sum(axis=2, keepdims=True)
+        return np.concatenate([by_sum, by_numerator, by_denominator], axis=2)
 
 
 def _product(left: Array, right: Array) -> Array:
@@ -128,21 +154,24 @@ class RationalLaw:
         return replace(self, terms=terms, coefficients=coefficients)
 
     @cached_property
-    def _with_slopes(self) -> Array:
-        return np.vstack([self.coefficients, *(self.coefficients @ self.terms.derivatives)])
+    def _plain(self) -> tuple[Array, Array]:
+        return self.terms.cut_to(self.coefficients)
+
+    @cached_property
+    def _with_slopes(self) -> tuple[Array, Array, np.ndarray]:
+        """The recipe and coefficients of the rows and their slopes, and where each of those is.
+
+        Many are 0, and all those share one place.
+        """
+        rows = np.vstack([self.coefficients, *(self.coefficients @ self.terms.derivatives)])
+        used = rows.any(axis=1)
+        at = (used * used.cumsum()).reshape(-1, len(self.coefficients))
+        return *self.terms.cut_to(np.vstack([np.zeros(rows.shape[1]), rows[used]])), at
 
     def _value(self, state: Array, parameters: Array) -> Array:
-        rows = self.coefficients @ self.terms(state, parameters)
+        recipe, coefficients = self._plain
+        rows = coefficients @ evaluated(recipe, state, parameters)
         return np.asarray(rows[: len(state)] + rows[len(state) : -1] / (1 + rows[-1]))
-
-    def _local(self, state: Array, parameters: Array) -> tuple[Array, Array, Array, Array, Array]:
-        """f, ∂f/∂state, the terms, the fraction and its denominator."""
-        size, terms = len(state), self.terms(state, parameters)
-        rows = (self._with_slopes @ terms).reshape(1 + size, 2 * size + 1, -1)
-        below, slopes = 1 + rows[0, -1], rows[1:].swapaxes(0, 1)
-        ratio = rows[0, size:-1] / below
-        jacobian = slopes[:size] + (slopes[size:-1] - ratio[:, None] * slopes[-1]) / below
-        return rows[0, :size] + ratio, jacobian, terms, ratio, below
 
     def advance(self, state: Array, parameters: Array) -> Array:
         """The next state, `[channel, lane]`."""
@@ -158,30 +187,32 @@ class RationalLaw:
         return state
 
     def linearised(self, state: Array, parameters: Array) -> Linearised:
-        """The Jacobian is exact. A flow's derivatives by coefficients are by Simpson's rule."""
-        unit = np.eye(len(state))[..., None]
-        nodes = [self._local(state, parameters)]
-        carried, weights = [unit + np.zeros(state.shape[1])], np.ones(1)
+        """The step from `state`, with its exact Jacobian."""
+        (size, lanes), (recipe, coefficients, at) = state.shape, self._with_slopes
+
+        def rows_at(state: Array) -> Array:
+            return np.asarray(coefficients @ evaluated(recipe, state, parameters))
+
+        unit, rows, fraction = np.eye(size)[..., None], rows_at(state), at[0, size:]
+        nodes, fractions, carried = [state], [rows[fraction]], [unit + np.zeros(lanes)]
+        total = np.zeros((size, 1 + size, lanes))
         if not self.substeps:
-            state, jacobian = nodes[0][:2]
+            rates = stage(rows, at, total, 0.0, 0.0, total)
+            state, jacobian = rates[:, 0], rates[:, 1:]
         else:
             step, jacobians = 1 / self.substeps, []
             for _ in range(self.substeps):
-                slope, tangent = total, total_tangent = nodes[-1][:2]
-                for reach, weight in (step / 2, 2), (step / 2, 2), (step, 1):
-                    slope, local = self._local(state + reach * slope, parameters)[:2]
-                    tangent = local + reach * _product(local, tangent)
-                    total, total_tangent = total + weight * slope, total_tangent + weight * tangent
-                state = state + step / 6 * total
-                jacobians.append(unit + step / 6 * total_tangent)
-                nodes.append(self._local(state, parameters))
+                total[:] = 0
+                rates = stage(rows, at, total, 0.0, step / 6, total)
+                for reach, weight in (step / 2, step / 3), (step / 2, step / 3), (step, step / 6):
+                    rows = rows_at(state + reach * rates[:, 0])
+                    rates = stage(rows, at, rates, reach, weight, total)
+                state = state + total[:, 0]
+                rows = rows_at(state)
+                nodes.append(state)
+                fractions.append(rows[fraction])
+                jacobians.append(unit + total[:, 1:])
             for local in reversed(jacobians):
                 carried.insert(0, _product(carried[0], local))
             jacobian = carried[0]
-            weights = np.array([1, *[4, 2] * (self.substeps // 2 - 1), 4, 1]) * step / 3
-        terms, ratio, below = (np.array([node[k] for node in nodes]) for k in (2, 3, 4))
-        by_sum = weights[:, None, None, None] * np.array(carried)
-        by_numerator = by_sum / below[:, None, None]
-        by_denominator = -(by_numerator * ratio[:, None]).sum(axis=2, keepdims=True)
-        influence = np.concatenate([by_sum, by_numerator, by_denominator], axis=2)
-        return Linearised(state, jacobian, terms, influence, float(below.min()))
+        return Linearised(self, parameters, state, jacobian, nodes, np.array(fractions), carried)
