@@ -16,6 +16,11 @@ from regimebench.contract.equations import parse_equations
 # Called with `state [variable, lane]` and `parameter [lane]`; it fills `out [variable, lane]`.
 Rule = Callable[[Array, Array, Array], None]
 SIGNATURE = types.void(types.float64[:, ::1], types.float64[::1], types.float64[:, ::1])
+# Compiled equations are quickest on this many lanes. It is enough for a state of 64 variables
+# with a neighbour along each.
+WIDTH = 72
+# For a compiled function that Python never calls. It then compiles sooner.
+INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 _HOW = (
     "It must be batched: f(state, parameter) takes state [row, variable] and parameter [row], "
@@ -53,8 +58,17 @@ def _compiled(symbols: Sequence[Any], sides: Sequence[Any]) -> Rule:
     head = "import math\ndef rule(state, parameter, out):\n for lane in range(len(parameter)):"
     namespace: dict[str, Any] = {}
     exec("\n  ".join([head, *lines]), namespace)
-    rule: Rule = njit(SIGNATURE, error_model="numpy")(namespace["rule"])
-    return rule
+    loop = njit(forceinline=True, error_model="numpy", **INNER)(namespace["rule"])
+
+    def rule(state: Array, parameter: Array, out: Array) -> None:
+        # LLVM makes vectors of many equations only if it knows how far apart their rows lie.
+        if state.shape[1] == WIDTH and out.shape[1] == WIDTH:
+            loop(state, parameter, out)
+        else:
+            loop(state, parameter, out)
+
+    compiled: Rule = njit(SIGNATURE, error_model="numpy")(rule)
+    return compiled
 
 
 def from_function(function: Callable[..., Any], start: Array, parameters: Array) -> Rule:

@@ -122,3 +122,22 @@ def test_a_flow_without_a_chaotic_attractor_is_refused(function, start, cause):
     rule, start = rule_of(function, start), np.array(start, float)
     with pytest.raises(NotChaotic, match=cause):
         explore(first_flow(rule, start, 0), start, 0, np.random.default_rng(0))
+
+
+@pytest.fixture(scope="module")
+def squaring():
+    return rules.from_equations({"x": "rate*x**2"}, "rate", {})()
+
+
+@pytest.mark.parametrize(("lanes", "members"), [(200, 1), (40, 5), (3, 65)])
+def test_lanes_that_take_turns_follow_the_closed_form_even_after_one_is_lost(
+    squaring, lanes, members
+):
+    flow = Flow(squaring, 0.3, np.array([[1e-12], [1.0]]), effort=1e4)
+    starts = -np.linspace(0.1, 3, lanes * members).reshape(lanes, members, 1)
+    starts[0], rates = 2, np.linspace(1, 2, lanes)[:, None].repeat(4, axis=1)
+    runs = flow.run(starts, rates)[..., 0]
+    exact = starts / (1 - starts * (0.3 * rates.cumsum(axis=1))[:, None])
+    np.testing.assert_allclose(runs[1:], exact[1:], 1e-6)
+    assert np.isinf(runs[0, :, 1:]).all()
+    assert (flow.run(starts[-1:], rates[-1:])[..., 0] == runs[-1]).all()

@@ -49,7 +49,9 @@ class Region:
     def standard(self, values: Array) -> Array:
         """`values [..., channel]` less the centre, over the scale. What is not finite is far."""
         with np.errstate(all="ignore"):
-            return np.clip(np.nan_to_num((values - self.centre) / self.scale, nan=1e6), -1e6, 1e6)
+            found = values - self.centre
+            found /= self.scale
+        return np.maximum(np.fmin(found, 1e6, out=found), -1e6, out=found)
 
     def holds(self, runs: Array) -> np.ndarray:
         """Which of `runs [run, time, channel]` are finite and inside the box throughout."""

@@ -169,12 +169,14 @@ class Simulated:
 
         The guesses are the last value, and what followed the most similar past in other runs.
         """
-        shown, true = self._shown("", runs), self.simulation.seen(runs)
-        pasts = np.dstack([self.region.standard(shown[:, k : k - 3]) for k in range(3)])
-        known = KDTree(np.concatenate(pasts[:6, :2000]))
-        analogues = np.concatenate(shown[:6, 3:2003])[known.query(pasts[6:, -1])[1]]
-        guesses = analogues, shown[6:, -2]
-        return min(climate.first_error(guess, true[6:, -1], self.region) for guess in guesses) < 0.4
+        shown, true = self._shown("", runs), self.simulation.seen(runs[6:, -1])
+        known, latest = (
+            np.dstack([self.region.standard(part[:, k : k - 3]) for k in range(3)])
+            for part in (shown[:6, :2003], shown[6:, -4:])
+        )
+        nearest = KDTree(np.concatenate(known)).query(latest[:, 0])[1]
+        guesses = np.concatenate(shown[:6, 3:2003])[nearest], shown[6:, -2]
+        return min(climate.first_error(guess, true, self.region) for guess in guesses) < 0.4
 
     def for_tipping(self, search: tipping.Search, name: str) -> dict[str, Array]:
         simulation, count = self.simulation, search.rows
