@@ -11,7 +11,8 @@ from regimebench.contract import Array, UsageError
 from regimebench.metrics.channels import PerChannel, by_channel
 from regimebench.metrics.inputs import in_safe_units, lanes
 
-_BLOCK = 2048
+# Windows in one matrix product, and the values that are normalised at once within the cache.
+_BLOCK, _CACHED = 2048, 2**15
 # A match is unique in so far as it beats that in the training run of this rank.
 _RIVAL = 3
 # Windows that start within one block of this many steps are at the same place.
@@ -21,9 +22,14 @@ _ROUNDING = 1e-6
 
 
 def _unit(rows: Array) -> np.ndarray:
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    norms = np.sqrt(np.einsum("ij,ij->i", centred, centred))
-    return np.asarray(centred / np.where(norms > 0, norms, 1)[:, None], dtype=np.float32)
+    units, most = np.empty(rows.shape, np.float32), 1 + _CACHED // rows.shape[1]
+    for first in range(0, len(rows), most):
+        part = rows[first : first + most]
+        centred = part - part.mean(axis=1, keepdims=True)
+        norms = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+        centred /= np.where(norms > 0, norms, 1)[:, None]
+        units[first : first + most] = centred
+    return units
 
 
 def _windows(name: str, series: Array, window: int) -> tuple[Array, np.ndarray]:
