@@ -40,3 +40,29 @@ def metric(name, lanes):
 
 class Metric(measured(metric, list(ARGUMENTS), [64, 640], param_names=["metric", "lanes"])):
     pass
+
+
+def growth(name, times):
+    """One size grows at a time. The copy score's work is the product of its two sizes."""
+    rng = np.random.default_rng(0)
+    if name == "thresholds":
+        true = rng.random((10 * times, 2))
+        ours = true + rng.normal(0, 1e-4, true.shape)
+        points = ([Threshold("fold", *point) for point in side] for side in (ours, true))
+        work = partial(metrics.match_thresholds, *points, (0, 1), [(0, 1)])
+    else:
+        runs, steps = (64 * times, 1000) if name == "copies of more runs" else (64, 1000 * times)
+        work = partial(metrics.copy_score, rng.random((runs, 200)), rng.random((16, steps)))
+    work()
+    return work
+
+
+class Growth(
+    measured(
+        growth,
+        ["thresholds", "copies of more runs", "copies in longer data"],
+        [1, 10, 100],
+        param_names=["work", "times"],
+    )
+):
+    pass
