@@ -20,6 +20,8 @@ from regimebench.systems.holstein.splitting import SHIFT, Record, Schedule, ferm
 
 # From the features that Numba's cache is keyed on, so that a cached kernel has this width too.
 _VECTOR_BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 32
+# Shears in one pass round the ring: an even number, so that each pass starts with the real part.
+_SWEEP = 6
 
 
 def batch_size(dtype: str) -> int:
@@ -114,38 +116,36 @@ _helper = njit(forceinline=True, _nrt=False)
 
 
 @_helper
-def _push(source: Any, target: Any, starts: Any, k: int, depths: Any, time: Any, sums: Any) -> Any:
+def _push(source: Any, target: Any, starts: Any, k: int, wells: Any, time: Any, sums: Any) -> Any:
     """Shear orbital `k` on one cell. Returns `sums` plus the squares of its source there."""
     left, even, odd, right = starts
     first, second = _load(source, even + k), _load(source, odd + k)
-    on_even = _fma(depths[0], first, _load(source, left + k) + second)
-    on_odd = _fma(depths[1], second, _load(source, right + k) + first)
+    on_even = _fma(wells[0], first, _load(source, left + k) + second)
+    on_odd = _fma(wells[1], second, _load(source, right + k) + first)
     _store(target, even + k, _fma(time, on_even, _load(target, even + k)))
     _store(target, odd + k, _fma(time, on_odd, _load(target, odd + k)))
     return _fma(first, first, sums[0]), _fma(second, second, sums[1])
 
 
 @_helper
-def _shear(source: Any, target: Any, lattice: Any, row: Any, physics: Any, backwards: int) -> None:
-    """One part of the orbitals pushes the other part and P. Then Q drifts."""
+def _shear(source: Any, target: Any, lattice: Any, row: Any, physics: Any, site: int) -> None:
+    """In the cell at `site`, one part of the orbitals pushes the other part and P, and Q drifts."""
     sites, count, _ = source.shape
     time, kick, drift = _splat(row, row[0]), _splat(row, row[1]), _splat(row, row[2])
     pull, shift = _splat(row, 4 * physics[0]), _splat(row, -physics[1])
     less_half, less_quarter, zero = _splat(row, -0.5), _splat(row, -0.25), _splat(row, 0)
-    for cell in range(0, sites, 2):
-        site = sites - 2 - cell if backwards else cell
-        left, right = site - 1 if site else sites - 1, site + 2 if site + 2 < sites else 0
-        starts = left * count, site * count, (site + 1) * count, right * count
-        q = _load(lattice, 2 * site), _load(lattice, 2 * site + 2)
-        depths = _fma(pull, q[0], shift), _fma(pull, q[1], shift)
-        forces = _fma(less_half, q[0], less_quarter), _fma(less_half, q[1], less_quarter)
-        # The count is odd. Two sums a site keep an addition from waiting for the one before it.
-        forces, others = _push(source, target, starts, 0, depths, time, forces), (zero, zero)
-        for pair in range(count // 2):
-            others = _push(source, target, starts, 2 * pair + 1, depths, time, others)
-            forces = _push(source, target, starts, 2 * pair + 2, depths, time, forces)
-        _move(lattice, site, q[0], forces[0] + others[0], kick, drift)
-        _move(lattice, site + 1, q[1], forces[1] + others[1], kick, drift)
+    left, right = site - 1 if site else sites - 1, site + 2 if site + 2 < sites else 0
+    starts = left * count, site * count, (site + 1) * count, right * count
+    q = _load(lattice, 2 * site), _load(lattice, 2 * site + 2)
+    wells = _fma(pull, q[0], shift), _fma(pull, q[1], shift)
+    forces = _fma(less_half, q[0], less_quarter), _fma(less_half, q[1], less_quarter)
+    # The count is odd. Two sums a site keep an addition from waiting for the one before it.
+    forces, others = _push(source, target, starts, 0, wells, time, forces), (zero, zero)
+    for pair in range(count // 2):
+        others = _push(source, target, starts, 2 * pair + 1, wells, time, others)
+        forces = _push(source, target, starts, 2 * pair + 2, wells, time, forces)
+    _move(lattice, site, q[0], forces[0] + others[0], kick, drift)
+    _move(lattice, site + 1, q[1], forces[1] + others[1], kick, drift)
 
 
 @_helper
@@ -153,6 +153,23 @@ def _move(lattice: Any, site: int, q: Any, force: Any, kick: Any, drift: Any) ->
     p = _fma(kick, force, _load(lattice, 2 * site + 1))
     _store(lattice, 2 * site, _fma(drift, p, q))
     _store(lattice, 2 * site + 1, p)
+
+
+@_helper
+def _sweep(real: Any, imaginary: Any, lattice: Any, shears: Any, physics: Any) -> None:
+    """A few shears in one pass round the ring, while the cells are in the L1 cache.
+
+    A shear needs the one before it to have done a cell and both its neighbours. So shear k starts
+    at cell k, and follows one cell behind shear k - 1.
+    """
+    cells = len(real) // 2
+    for front in range(cells + 2 * len(shears) - 2):
+        for k in range(max(0, (front - cells) // 2 + 1), min(len(shears), front // 2 + 1)):
+            cell = front - k
+            while cell >= cells:
+                cell -= cells
+            source, target = (imaginary, real) if k % 2 else (real, imaginary)
+            _shear(source, target, lattice, shears[k], physics, 2 * cell)
 
 
 @_helper
@@ -179,11 +196,8 @@ def _advance(state: Any, shears: Any, legs: int, physics: Any, out: Any) -> None
     order_parameter, energy, field = out
     for sample in range(len(energy)):
         for _ in range(legs):
-            source, target = real, imaginary
-            for k in range(len(shears)):
-                # Back and forth, so that a shear starts on the sites still in the L1 cache.
-                _shear(source, target, lattice, shears[k], physics, k % 2)
-                source, target = target, source
+            for first in range(0, len(shears), _SWEEP):
+                _sweep(real, imaginary, lattice, shears[first : first + _SWEEP], physics)
         staggered, total = _observe(real, imaginary, lattice, physics[0])
         _store(order_parameter, sample, staggered)
         _store(energy, sample, total)

@@ -126,12 +126,15 @@ class HolsteinTask(FrozenTask):
                 ("test", self._couplings("test"), self.test_runs),
             )
         }
+        pools: dict[float, Array] = {}
         for split in ("test", "dev"):
             scored = self._scored_runs(arrays, split)
             for k, (coupling, runs) in enumerate(zip(self._couplings(split), scored, strict=True)):
-                pool = self._quench(coupling, _POOL_FACTOR * len(runs), "anchor", rng, device)
+                size = _POOL_FACTOR * len(runs)
+                if len(pools.get(coupling, ())) < size:
+                    pools[coupling] = self._quench(coupling, size, "anchor", rng, device)
                 _log.info("measuring the anchors at λ = %g", coupling)
-                anchors = _anchors(runs, pool, rng)
+                anchors = _anchors(runs, pools[coupling][:size], rng)
                 ratio = ensembles.best_ratio(self.sites, coupling, self.adiabatic)
                 anchors |= ensembles.anchors(runs, anchors["twins"], ratio)
                 arrays |= {f"{split}/{k}/{name}": value for name, value in anchors.items()}
