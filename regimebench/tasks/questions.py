@@ -35,7 +35,7 @@ def ask(model: Forecaster, query: Query, rng: Generator) -> Array:
                 f"{source} shape {answer.shape}; expected {expected}: [trajectory, steps, channel]."
             )
         answers.append(np.ma.filled(answer.astype(float), np.nan))
-    return np.concatenate(answers)
+    return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
 
 def scalar_series(values: Array, parameters: Array) -> Trajectories:
