@@ -103,7 +103,7 @@ def choose_tasks(choices: Sequence[TaskChoice], data: Path | str | None) -> list
             if getattr(earlier, "protocol", id(earlier)) != getattr(task, "protocol", id(task)):
                 raise UsageError(f"Two different tasks are both called {task.name!r}. Rename one.")
     for task in chosen.values():
-        if not isinstance(task, BuiltTask):
+        if not isinstance(task, BuiltTask) and task is not TASKS.get(task.name):
             task.fingerprint  # noqa: B018 - missing data should show now, not in every run
     return list(chosen.values())
 

@@ -19,8 +19,8 @@ import cloudpickle
 
 PACKAGE = Path(__file__).parents[2]
 # Python may be installed through links, and then spells its own folders in more than one way.
-_LIBRARIES = {
-    spelling
+_LIBRARIES = tuple(
+    f"{spelling}{os.sep}"
     for folder in (
         *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")),
         str(Path(os.__file__).parent),
@@ -30,7 +30,7 @@ _LIBRARIES = {
         str(PACKAGE),
     )
     for spelling in (Path(folder), Path(folder).resolve())
-}
+)
 
 _Result = TypeVar("_Result")
 # cloudpickle keeps one registry for all threads.
@@ -44,10 +44,11 @@ def is_own(path: Path | str) -> bool:
 
 @cache
 def _is_own_folder(name: str) -> bool:
-    above = {up for path in (Path(name), Path(name).resolve()) for up in (path, *path.parents)}
-    return not any(
-        up in _LIBRARIES or up.name in ("site-packages", "dist-packages") for up in above
-    )
+    def in_library(folder: str) -> bool:
+        installed = {"site-packages", "dist-packages"}.intersection(folder.split(os.sep))  # noqa: PTH206
+        return bool(installed) or f"{folder}{os.sep}".startswith(_LIBRARIES)
+
+    return not (in_library(name) or in_library(os.path.realpath(name)))
 
 
 def is_own_module(name: str | None) -> bool:
