@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,9 +20,13 @@ from regimebench.tasks.array_tables import pack, unpack
 
 def evidence_by_run(file: Path) -> dict[tuple[Any, ...], dict[str, Array]]:
     """The evidence of each run in a file that has any, by `RUN_KEY`."""
-    table = pq.read_table(file, columns=[*RUN_KEY, "evidence"]).drop_null()
-    keys = zip(*(table[name].to_pylist() for name in RUN_KEY), strict=True)
-    return {key: unpack(arrays.values) for key, arrays in zip(keys, table["evidence"], strict=True)}
+    with pq.ParquetFile(file, pre_buffer=False) as opened:
+        table = opened.read([*RUN_KEY, "evidence"], use_threads=False)
+    evidence = table["evidence"]
+    return {
+        tuple(table[name][row].as_py() for name in RUN_KEY): unpack(evidence[row].values)
+        for row in np.flatnonzero(evidence.is_valid()).tolist()
+    }
 
 
 def stored_evidence(results: Path, run: Any) -> dict[str, Array] | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -19,7 +20,7 @@ from regimebench.results.schema import ADDED, FORMAT_VERSION, SCHEMA
 def read_file(path: Path, schema: pa.Schema, max_rows: float = math.inf) -> pa.Table | None:
     """A result file of any format with the columns of `schema`, or None if damaged or too long."""
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
             if file.metadata.num_rows > max_rows:
                 return None
             table = file.read(schema.names, use_threads=False)
@@ -59,6 +60,11 @@ def to_frame(tables: Iterable[pa.Table]) -> pd.DataFrame:
     whole = pa.concat_tables(list(tables) or [SCHEMA.empty_table()]).select(SCHEMA.names)
     frame: pd.DataFrame = whole.combine_chunks().replace_schema_metadata().to_pandas()
     return frame
+
+
+def each_row(frame: pd.DataFrame) -> Iterator[Any]:
+    """`itertuples`, which is several times slower on columns of Arrow's text."""
+    return frame.astype(object).itertuples()
 
 
 def load_file(path: Path) -> pa.Table:

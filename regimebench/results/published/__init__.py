@@ -1,5 +1,6 @@
 """The baselines' results, which ship with the package: a file for each model and task version."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -35,5 +36,16 @@ def published_results(superseded: bool = False) -> pd.DataFrame:
     Args:
         superseded: Include those on older versions of the tasks; `task_version` tells them apart.
     """
-    files = sorted(FOLDER.glob("*/*.parquet"))
-    return to_frame(load_file(file) for file in files if superseded or file.stem in TASKS)
+    files = [f for f in sorted(FOLDER.glob("*/*.parquet")) if superseded or f.stem in TASKS]
+    return to_frame(_read(tuple((file, *_state(file)) for file in files)))
+
+
+def _state(file: Path) -> tuple[int, int]:
+    """What any write to a file changes, even that of another with the same size and date."""
+    status = file.stat()
+    return status.st_ino, status.st_ctime_ns
+
+
+@lru_cache(2)
+def _read(files: tuple[tuple[Path, int, int], ...]) -> list[pa.Table]:
+    return [load_file(file) for file, *_ in files]
