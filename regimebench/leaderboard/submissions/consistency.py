@@ -1,6 +1,8 @@
 """Recomputes what can be recomputed of a submission, and says where the file disagrees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from regimebench.leaderboard.ranking import is_current
 from regimebench.leaderboard.submissions.entry import Submission
 from regimebench.leaderboard.submissions.naming import name_problem
 from regimebench.results.evidence import evidence_by_run
+from regimebench.results.files import each_row
 from regimebench.results.schema import run_key
 from regimebench.tasks import TASKS, Measurement, Outcome
 from regimebench.tasks.auditing import same
@@ -25,6 +28,7 @@ _IDENTITY = ["task", "family", "task_version", "task_fingerprint"]
 _ENTRY = ["model", "model_fingerprint", "uses_equations", "pretrained"]
 _RUN = ["status", "message", "settings", "finished_at", "fit_seconds", "predict_seconds"]
 _ANCHORS = ["worst", "best", "weight"]
+_METRIC = attrgetter("metric", "case")
 
 _Evidence = dict[tuple[Any, ...], dict[str, Array]]
 
@@ -53,39 +57,57 @@ def problems(submission: Submission, published: pd.DataFrame) -> Iterator[str]:
         yield "Its evidence cannot be read."
         return
 
-    for (key, *_), rows in runs.groupby(_IDENTITY):
-        if (task := TASKS.get(str(key))) is None:
+    examples = published[published["task"].isin(runs["task"].unique())]
+    known = examples.groupby(_IDENTITY).indices
+    rows = list(each_row(runs.assign(current=is_current(runs), attempt=_attempts(runs))))
+    for identity, places in sorted(runs.groupby(_IDENTITY).indices.items()):
+        key = rows[places[0]].task
+        if key not in TASKS:
             yield f"There is no task {key!r}."
-            continue
-        examples = published.merge(rows[_IDENTITY].head(1))
-        if examples.empty:
+        elif identity not in known:
             yield f"{key}: it was run on another version or other data. Run it again."
-            continue
-        seeds = sorted(rows["seed"].unique().tolist())
-        if seeds != list(range(len(seeds))):
-            yield f"{key}: the seeds must count from 0 with none left out; got {seeds}."
-        if is_current(rows).all() and task.repeats_itself(
-            [_outcome(run, {}) for _, run in _finished(rows).groupby("seed")]
-        ):
-            yield f"{key}: two seeds have the same numbers, although their data differs."
-        first = _finished(rows).sort_values("seed").head(1)
-        if not all(evidence.get(run_key(run)) for run in first.itertuples()):
-            yield f"{key}: its first finished seed must have its evidence."
-        examples = examples[examples["gate_passed"]].sort_values("reference", kind="stable")
-        expected = _ranked(examples).groupby(level=[0, 1]).head(1)
-        for seed, run in rows.groupby("seed"):
-            if problem := _run_problem(run, expected, evidence):
-                yield f"{key}, seed {seed}: {problem}."
+        else:
+            expected = _expected(examples.iloc[known[identity]])
+            yield from _task_problems([rows[k] for k in places], expected, evidence)
 
 
-def _finished(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["status"] == "ok"]
+def _attempts(runs: pd.DataFrame) -> "pd.Series[int]":
+    """A number that the rows of one run share."""
+    return runs.groupby(_RUN, dropna=False).ngroup()
+
+
+def _expected(published: pd.DataFrame) -> list[Any]:
+    """A task's ranked metrics, each as a row of a published run that passed its gate."""
+    rows = published[published["gate_passed"] & (published["weight"] != 0)]
+    rows = rows.sort_values("reference", kind="stable").drop_duplicates(["metric", "case"])
+    return _ranked(each_row(rows[["metric", "case", "replicates", *_ANCHORS]]))
+
+
+def _task_problems(rows: list[Any], expected: list[Any], evidence: _Evidence) -> Iterator[str]:
+    key, seeds = rows[0].task, sorted({row.seed for row in rows})
+    if seeds != list(range(len(seeds))):
+        yield f"{key}: the seeds must count from 0 with none left out; got {seeds}."
+    finished = _by_seed(row for row in rows if row.status == "ok")
+    if rows[0].current and TASKS[key].repeats_itself([_outcome(run, {}) for run in finished]):
+        yield f"{key}: two seeds have the same numbers, although their data differs."
+    if finished and not evidence.get(run_key(finished[0][0])):
+        yield f"{key}: its first finished seed must have its evidence."
+    for run in _by_seed(rows):
+        if problem := _run_problem(run, expected, evidence):
+            yield f"{key}, seed {run[0].seed}: {problem}."
+
+
+def _by_seed(rows: Iterable[Any]) -> list[list[Any]]:
+    seed = attrgetter("seed")
+    return [list(run) for _, run in groupby(sorted(rows, key=seed), seed)]
 
 
 def _copies(runs: pd.DataFrame, published: pd.DataFrame) -> Iterator[str]:
     """A deterministic model may repeat its scores, but no run repeats another's clock readings."""
     ours, theirs = (
-        _finished(rows[rows["metric"] == "score"]).drop_duplicates(["model", "task", "seed"])
+        rows[(rows["metric"] == "score") & (rows["status"] == "ok")].drop_duplicates(
+            ["model", "task", "seed"]
+        )
         for rows in (runs, published)
     )
     if not (ours["predict_seconds"] > 0).all():
@@ -98,35 +120,35 @@ def _copies(runs: pd.DataFrame, published: pd.DataFrame) -> Iterator[str]:
         yield f"{task}: these seeds are copies of another run, down to its times: {seeds}."
 
 
-def _ranked(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["weight"] != 0].set_index(["metric", "case"]).sort_index(kind="stable")
+def _ranked(rows: Iterable[Any]) -> list[Any]:
+    return sorted((row for row in rows if row.weight != 0), key=_METRIC)
 
 
-def _outcome(rows: pd.DataFrame, evidence: dict[str, Array]) -> Outcome:
+def _outcome(rows: list[Any], evidence: dict[str, Array]) -> Outcome:
     """The values, gates and replicates of a run, without the anchors."""
-    entries: Iterator[Any] = rows[rows["metric"] != "score"].itertuples()
     measurements = [
         Measurement(m.metric, m.value, m.case, gate_passed=m.gate_passed, replicates=m.replicates)
-        for m in entries
+        for m in rows
+        if m.metric != "score"
     ]
     return Outcome(measurements, evidence=evidence)
 
 
-def _run_problem(rows: pd.DataFrame, expected: pd.DataFrame, evidence: _Evidence) -> str:
+def _run_problem(rows: list[Any], expected: list[Any], evidence: _Evidence) -> str:
     """What is wrong with one run's rows, given the ranked rows of a published run on its task."""
-    scores = rows[rows["metric"] == "score"]
-    if len(scores) != 1 or rows.duplicated(["metric", "case"]).any():
+    scores = [row for row in rows if row.metric == "score"]
+    if len(scores) != 1 or len(set(map(_METRIC, rows))) < len(rows):
         return "it needs one score, and each metric once"
-    if len(rows[_RUN].drop_duplicates()) > 1:
+    if len({row.attempt for row in rows}) > 1:
         return "its rows are not all of one run"
-    score: Any = next(scores.itertuples())
+    (score,) = scores
     if score.status != "ok":
         failed = score.status in ("error", "timeout") and len(rows) == 1
         valid = failed and score.value == 0 and not len(score.replicates)
         return "" if valid else "a run that is not ok must be an error or a timeout, and score 0"
     if problem := _arithmetic_problem(score, _ranked(rows), expected):
         return problem
-    if not is_current(rows).all():
+    if not score.current:
         return ""
     outcome = _outcome(rows, evidence.get(run_key(score), {}))
     try:
@@ -136,33 +158,33 @@ def _run_problem(rows: pd.DataFrame, expected: pd.DataFrame, evidence: _Evidence
         return f"its diagnostics or its evidence are incomplete, and cannot be drawn on ({error})"
 
 
-def _arithmetic_problem(score: Any, ranked: pd.DataFrame, expected: pd.DataFrame) -> str:
-    if not ranked.index.equals(expected.index):
-        return f"its ranked metrics must be {', '.join(expected.index.unique('metric'))}"
-    if not same(ranked[_ANCHORS], expected[_ANCHORS]):
+def _arithmetic_problem(score: Any, ranked: list[Any], expected: list[Any]) -> str:
+    if list(map(_METRIC, ranked)) != list(map(_METRIC, expected)):
+        return f"its ranked metrics must be {', '.join(dict.fromkeys(m.metric for m in expected))}"
+    if not same(*(list(map(attrgetter(*_ANCHORS), rows)) for rows in (ranked, expected))):
         return "its anchors or weights are not the task's"
-    if (np.concatenate([ranked["value"], *ranked["replicates"]]) < 0).any():
+    if any(m.value < 0 or (m.replicates < 0).any() for m in ranked):
         return "an error is negative"
-    entries: Iterator[Any] = ranked.reset_index().itertuples()
     outcome = Outcome(
         [
             Measurement(
                 m.metric, m.value, m.case, m.weight, m.worst, m.best, m.gate_passed, m.replicates
             )
-            for m in entries
+            for m in ranked
         ]
     )
-    if not same(ranked["points"], [m.points() for m in outcome.measurements]):
+    if not same([m.points for m in ranked], [m.points() for m in outcome.measurements]):
         return "its points do not follow from its values"
     if not same(score.value, outcome.score()):
         return f"its score is {score.value:.2f}, but its values give {outcome.score():.2f}"
-    if score.gate_passed != ranked["gate_passed"].all():
+    if score.gate_passed != all(m.gate_passed for m in ranked):
         return "the gate of its score is not that of its metrics"
-    blocks = ranked["replicates"].map(len)
     # Only a metric whose gate failed may lack the replicates that its task gives it.
-    whole = (blocks == expected["replicates"].map(len)) | ((blocks == 0) & ~ranked["gate_passed"])
-    if not whole.all() or not same(
-        score.replicates, [outcome.score(k) for k in range(blocks.max())]
-    ):
+    whole = all(
+        len(m.replicates) == len(example.replicates) or not (len(m.replicates) or m.gate_passed)
+        for m, example in zip(ranked, expected, strict=True)
+    )
+    blocks = max(len(m.replicates) for m in ranked)
+    if not whole or not same(score.replicates, [outcome.score(k) for k in range(blocks)]):
         return "its replicates are incomplete, or do not give those of its score"
     return ""
