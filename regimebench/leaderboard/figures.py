@@ -99,7 +99,15 @@ def cost_figure(entries: pd.DataFrame) -> Figure:
 
 def rendered(figure: Figure, form: str) -> bytes:
     """A figure as `"png"` or `"pdf"`."""
-    stream = io.BytesIO()
-    with plt.rc_context(STYLE):
-        figure.savefig(stream, format=form, dpi=130)
+    stream, engine = io.BytesIO(), figure.get_layout_engine()
+    no_default_engine = {"figure.autolayout": False, "figure.constrained_layout.use": False}
+    with plt.rc_context(STYLE | no_default_engine):
+        # Laid out beforehand, since `savefig` draws a figure that has an engine twice.
+        if engine:
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+        try:
+            figure.savefig(stream, format=form, dpi=130)
+        finally:
+            figure.set_layout_engine(engine)
     return stream.getvalue()

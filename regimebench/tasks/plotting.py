@@ -201,6 +201,14 @@ def _legend(axes: "Axes", shown: set[str], above: bool) -> Iterable[str]:
     return new
 
 
+def _pin_title(axes: "Axes") -> None:
+    """Spare Matplotlib a slow search for its place, unless a factor such as 1e-8 is in the way."""
+    formatter = axes.yaxis.get_major_formatter()
+    formatter.set_locs(axes.yaxis.get_majorticklocs().tolist())
+    if not formatter.get_offset():
+        axes.set_title(axes.get_title(), y=1, parse_math=False)
+
+
 def draw(figure: "Figure", charts: Sequence[Chart]) -> None:
     """Fill an empty figure with all of a run's charts."""
     if not (rows := _rows(charts)):
@@ -219,6 +227,7 @@ def draw(figure: "Figure", charts: Sequence[Chart]) -> None:
             place = grid[row, k * span : (k + 1) * span]
             axes = figure.add_subplot(place, sharex=shared, sharey=shared)
             plot(axes, panel)
+            _pin_title(axes)
             # Every panel says why it lacks the model, and the title of a half says whose it is.
             shown.discard(f"model: {panel.missing}")
             known = shown | {"model", "truth"} if panel.apart else shown
