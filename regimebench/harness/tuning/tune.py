@@ -69,16 +69,6 @@ def tune(
         entry = Entry(source, fixed | trial)
         return planning.plan(entry, planning.describe(entry, isolation), chosen, None)
 
-    with isolation.launchers:
-        (first,) = planning.with_data_made([planned(batch[0])], folder, quiet)
-    chosen, stopped = list(first.tasks), threading.Event()
-    key = digest(first.description.fingerprint, space, seeds, [t.fingerprint for t in first.tasks])
-    journal = Journal(
-        folder / "runs" / "tuning" / f".unfinished-{key}.json",
-        surroundings.places(first.entry, first.description),
-        folder / "runs",
-        surroundings.software(),
-    )
     rows: dict[str, dict[str, Any]] = {}
 
     def run(trial: Trial) -> dict[str, Any]:
@@ -109,26 +99,33 @@ def tune(
             "settings": fixed | trial,
         }
 
-    began = pd.Timestamp.now("UTC")
-    with (
-        isolation.launchers,
-        Display(quiet) as display,
-        _alive(journal),
-        ThreadPoolExecutor(jobs) as pool,
-    ):
-        display.total = trials if len(batch) <= jobs < trials else len(batch)
-        if journal.obstacle and not reuse:
-            display.warn(f"The interrupted search begins again, because {journal.obstacle}.")
-        try:
-            with suppress(StopIteration):
-                while True:
-                    new = {text: t for t in batch if (text := settings_text(t)) not in rows}
-                    display.total -= len(batch) - len(new)
-                    rows |= dict(zip(new, pool.map(run, new.values()), strict=True))
-                    batch = suggestions.send([rows[settings_text(t)]["score"] for t in batch])
-        finally:
-            stopped.set()
-            pool.shutdown(cancel_futures=True)
+    with isolation.launchers:
+        (first,) = planning.with_data_made([planned(batch[0])], folder, quiet)
+        chosen, stopped = list(first.tasks), threading.Event()
+        key = digest(
+            first.description.fingerprint, space, seeds, [t.fingerprint for t in first.tasks]
+        )
+        journal = Journal(
+            folder / "runs" / "tuning" / f".unfinished-{key}.json",
+            surroundings.places(first.entry, first.description),
+            folder / "runs",
+            surroundings.software(),
+        )
+        began = pd.Timestamp.now("UTC")
+        with Display(quiet) as display, _alive(journal), ThreadPoolExecutor(jobs) as pool:
+            display.total = trials if len(batch) <= jobs < trials else len(batch)
+            if journal.obstacle and not reuse:
+                display.warn(f"The interrupted search begins again, because {journal.obstacle}.")
+            try:
+                with suppress(StopIteration):
+                    while True:
+                        new = {text: t for t in batch if (text := settings_text(t)) not in rows}
+                        display.total -= len(batch) - len(new)
+                        rows |= dict(zip(new, pool.map(run, new.values()), strict=True))
+                        batch = suggestions.send([rows[settings_text(t)]["score"] for t in batch])
+            finally:
+                stopped.set()
+                pool.shutdown(cancel_futures=True)
     journal.close()
     table = pd.DataFrame(rows.values()).rename_axis("trial").reset_index()
     return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
