@@ -162,13 +162,27 @@ def build_leaderboard(
     """
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
-    local, superseded = to_frame([]), []
-    if results is not None:
-        everything = load_results(results, superseded=True)
-        everything = everything[everything["split"] == split]
-        local = current_versions(everything)
-        gone = everything[~everything.index.isin(local.index)]
-        superseded = sorted(map(public_text, set(gone["model"])))
+    return board_of(stored_results(results), results, split, models, tasks, submissions)
+
+
+def stored_results(results: Path | str | None) -> pd.DataFrame:
+    """All that a results folder holds, of any version and split; nothing for None."""
+    return to_frame([]) if results is None else load_results(results, superseded=True)
+
+
+def board_of(
+    everything: pd.DataFrame,
+    results: Path | str | None,
+    split: str,
+    models: str | Sequence[str] = (),
+    tasks: TaskChoice | Sequence[TaskChoice] = (),
+    submissions: Path | str | None = None,
+) -> Leaderboard:
+    """`build_leaderboard`, from the `stored_results` of its folder."""
+    everything = everything[everything["split"] == split]
+    local = current_versions(everything)
+    gone = everything[~everything.index.isin(local.index)]
+    superseded = sorted(map(public_text, gone["model"].unique()))
     published = published_results(superseded=True)
     entries = [] if submissions is None else accepted(submissions, published)
     others = [
@@ -185,19 +199,19 @@ def build_leaderboard(
     runs["saturated"] = is_saturated(runs, published) & (split == "test")
 
     if models:
-        names = sorted(set(runs["model"]))
+        names = sorted(runs["model"].unique())
         kept = {
             name for pattern in listed(models) for name in _model_names(public_text(pattern), names)
         }
         runs = runs[runs["model"].isin(kept)]
     if tasks:
-        names = list(dict.fromkeys([*TASKS, *runs["task"]]))
+        names = list(dict.fromkeys([*TASKS, *runs["task"].unique()]))
         kept = {name for choice in listed(tasks) for name in _task_names(choice, names)}
         runs = runs[runs["task"].isin(kept)]
     if ranking.score_rows(runs).empty:
         raise UsageError(f"None of those models has a {split} run on any of those tasks.")
     folder, files = Path(results) if results else None, [entry.path for entry, _ in entries]
-    stored = dict(zip(ours["model"], local["model"], strict=True))
+    stored = dict(zip(ours["model"].to_numpy(), local["model"].to_numpy(), strict=True))
     older = ranking.is_older(runs)
     board = Leaderboard(runs[~older].reset_index(drop=True), superseded, folder, files, stored)
     past = replace(board, runs=runs[older].reset_index(drop=True), superseded=())

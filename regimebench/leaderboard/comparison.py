@@ -10,10 +10,9 @@ import pandas as pd
 
 from regimebench.contract import Array, UsageError, unknown
 from regimebench.leaderboard import ranking, uncertainty
-from regimebench.leaderboard.board import Leaderboard, build_leaderboard
+from regimebench.leaderboard.board import Leaderboard, board_of, stored_results
 from regimebench.leaderboard.entries import Entry, entries, task_scores
 from regimebench.results.privacy import public_text
-from regimebench.results.store import load_results
 from regimebench.tasks import SPLITS, TASKS
 
 # In the order in which `Contest.of` tries them. The model with the higher score is the leader.
@@ -156,10 +155,13 @@ def every_score(board: Leaderboard) -> pd.DataFrame:
 def _scores(names: list[str], results: Path | str | None, split: str | None) -> pd.DataFrame:
     """The runs of these models, on the first split that has them all."""
     known: set[str] = set()
+    if split and split not in SPLITS:
+        raise unknown("split", split, SPLITS)
+    stored = stored_results(results)
     for choice in [split] if split else SPLITS:
-        if choice != "test" and not split and not _has_runs(results, choice):
+        if choice != "test" and not split and not (stored["split"] == choice).any():
             continue
-        scores = every_score(build_leaderboard(results, split=choice))
+        scores = every_score(board_of(stored, results, choice))
         if set(names) <= set(scores["model"]):
             return scores[scores["model"].isin(names)]
         known |= set(scores["model"])
@@ -167,7 +169,3 @@ def _scores(names: list[str], results: Path | str | None, split: str | None) -> 
         if name not in known:
             raise unknown("model", name, sorted(known))
     raise UsageError(f"{names[0]!r} and {names[1]!r} have no runs on the same split.")
-
-
-def _has_runs(results: Path | str | None, split: str) -> bool:
-    return results is not None and split in set(load_results(results)["split"])

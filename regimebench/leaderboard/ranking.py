@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from regimebench.contract.support import NOT_APPLICABLE
 from regimebench.leaderboard import uncertainty
 from regimebench.leaderboard.entries import Entry, entries, task_scores
+from regimebench.results.files import each_row
 from regimebench.results.published import SEEDS
 from regimebench.tasks import SUITES, TASKS
 
@@ -64,7 +66,7 @@ def family_tasks(family: str) -> list[str]:
 
 def paired(scores: pd.DataFrame, first: str, second: str) -> dict[str, Any]:
     """Two models' means over the tasks among `scores`, and whether their `difference` is `real`."""
-    by_name = {entry.model: entry for entry in entries(scores.itertuples())}
+    by_name = {entry.model: entry for entry in entries(each_row(scores))}
     tasks = task_scores([by_name[first], by_name[second]])
     difference, margin = (matrix[0, 1] for matrix in uncertainty.differences(tasks))
     first_score, second_score = uncertainty.scores(tasks)
@@ -77,11 +79,17 @@ def paired(scores: pd.DataFrame, first: str, second: str) -> dict[str, Any]:
     }
 
 
+def grouped(frame: pd.DataFrame) -> dict[tuple[str, str], list[Any]]:
+    """A frame's rows, by their `COLUMN`."""
+    groups: dict[tuple[str, str], list[Any]] = {}
+    for row in each_row(frame):
+        groups.setdefault((row.task, row.task_fingerprint), []).append(row)
+    return groups
+
+
 def by_column(scores: pd.DataFrame) -> list[list[Any]]:
     """The rows of each version of each task, in the tasks' usual order and then by name."""
-    groups: dict[tuple[str, str], list[Any]] = {}
-    for run in list[Any](scores.itertuples()):
-        groups.setdefault((run.task, run.task_fingerprint), []).append(run)
+    groups = grouped(scores)
     places = {name: place for place, name in enumerate(TASKS)}
     return [groups[key] for key in sorted(groups, key=lambda k: (places.get(k[0], len(places)), k))]
 
@@ -89,7 +97,8 @@ def by_column(scores: pd.DataFrame) -> list[list[Any]]:
 def _line(entry: Entry, tasks: Sequence[str]) -> dict[str, Any]:
     """An entry's line before it is scored."""
     done = {task for task, _ in entry.tasks}
-    line = {name: join(getattr(run, name) for run in entry.runs) for name, join in _MARKS.items()}
+    runs = entry.runs
+    line = {name: join(map(attrgetter(name), runs)) for name, join in _MARKS.items()}
     return line | {
         "model": entry.model,
         "rank": None,
@@ -117,11 +126,12 @@ def _score(complete: Sequence[Entry], lines: Sequence[dict[str, Any]]) -> None:
     alike = sound & sound[:, None] & ~np.eye(len(complete), dtype=bool)
     if alike.any():
         alike &= ~uncertainty.is_real(*uncertainty.differences(parts))
+    names = [entry.model for entry in complete]
     for k, (entry, line) in enumerate(zip(complete, lines, strict=True)):
         measured = entry.finished > 1 and (margins[k] > 0 or entry.shows_spread)
         line["score"], line["margin"] = scores[k], margins[k] if measured else np.nan
         line["rank"] = 1 + np.sum(printed[ranked] > printed[k]) if ranked[k] else None
-        line["indistinguishable_from"] = [other.model for other in compress(complete, alike[k])]
+        line["indistinguishable_from"] = list(compress(names, alike[k]))
 
 
 def _standings(runs: Sequence[Any], tasks: Sequence[str]) -> list[dict[str, Any]]:
@@ -165,7 +175,7 @@ def task_standings(runs: pd.DataFrame) -> pd.DataFrame:
 def family_standings(runs: pd.DataFrame) -> pd.DataFrame:
     """Each model's mean over each family's tasks, on the public data; or the tasks `missing`."""
     scores = score_rows(runs)
-    current: list[Any] = list(scores[scores["current"]].itertuples())
+    current = list(each_row(scores[scores["current"]]))
     lines = []
     for family in sorted(set(scores["family"])):
         tasks = family_tasks(family)

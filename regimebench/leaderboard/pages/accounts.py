@@ -12,6 +12,7 @@ from regimebench.leaderboard.board import Leaderboard
 from regimebench.leaderboard.render.cells import ABSENT, FAILED, Cell, number_text
 from regimebench.leaderboard.render.legend import GATE
 from regimebench.leaderboard.render.table import Row, Sheet
+from regimebench.results.files import each_row
 from regimebench.tasks import TASKS
 from regimebench.tasks.drawing import BUILT_FAMILIES
 
@@ -84,12 +85,12 @@ def accounts(board: Leaderboard, sheets: Sequence[Sheet]) -> Iterator[Account]:
     """One for each row of these task tables of the board."""
     runs: dict[Any, list[Any]] = defaultdict(list)
     scores = board.scores.assign(seconds=lambda s: s["fit_seconds"] + s["predict_seconds"])
-    for run in list[Any](scores.sort_values("seed").itertuples()):
+    for run in each_row(scores.sort_values("seed")):
         runs[run.model, run.task, run.task_fingerprint].append(run)
     measured: dict[Any, dict[Any, dict[int, Any]]] = defaultdict(lambda: defaultdict(dict))
     rows = board.runs[board.runs["metric"] != "score"]
     rows = rows[[*_FIELDS, "weight", "worst", "best"]].assign(penalty=ranking.is_penalty(rows))
-    for m in list[Any](rows.astype(object).itertuples()):
+    for m in each_row(rows):
         measured[m.model, m.task, m.task_fingerprint][m.metric, m.case][m.seed] = m
 
     for sheet in sheets:

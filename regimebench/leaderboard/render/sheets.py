@@ -1,6 +1,6 @@
 """From a board's standings to its tables: one for each task, and one for each family."""
 
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from regimebench.leaderboard.board import Leaderboard
-from regimebench.leaderboard.ranking import COLUMN, family_tasks, is_older, metric_means
+from regimebench.leaderboard.ranking import family_tasks, grouped, is_older, metric_means
 from regimebench.leaderboard.render.cells import (
     ABSENT,
     DECLINED,
@@ -18,6 +18,7 @@ from regimebench.leaderboard.render.cells import (
     score_cell,
 )
 from regimebench.leaderboard.render.table import Row, Sheet
+from regimebench.results.files import each_row
 from regimebench.tasks import SUITES, TASKS
 
 _SUBMITTED = {"": "", "self-reported": "†", "rerun": "‡"}
@@ -35,14 +36,14 @@ def _ranges(chosen: set[int], ranks: list[int]) -> str:
 
 
 def _rows(
-    standings: pd.DataFrame, cells: dict[Any, list[Cell]], reasons: dict[Any, list[str]]
+    standings: list[Any], cells: dict[Any, list[Cell]], reasons: dict[Any, list[str]]
 ) -> list[Row]:
-    shared = standings["rank"].value_counts()
-    ranks = dict(zip(standings["model"], standings["rank"], strict=True))
-    entries: Iterator[Any] = standings.itertuples()
+    ranks = {entry.model: entry.rank for entry in standings if not pd.isna(entry.rank)}
+    shared = Counter(ranks.values())
+    ordered = sorted(shared)
     return [
         Row(
-            "–" if pd.isna(entry.rank) else f"{entry.rank}{'=' * int(shared[entry.rank] > 1)}",
+            f"{entry.rank}{'=' * (shared[entry.rank] > 1)}" if entry.model in ranks else "–",
             entry.model,
             _marks(entry),
             entry.seeds,
@@ -52,37 +53,39 @@ def _rows(
             [score_cell(entry), *cells[entry.model]],
             entry.failed,
             entry.indistinguishable_from,
-            _ranges({ranks[model] for model in entry.indistinguishable_from}, sorted(shared.index)),
+            _ranges({ranks[model] for model in entry.indistinguishable_from}, ordered),
             reasons.get(entry.model, []),
         )
-        for entry in entries
+        for entry in standings
     ]
 
 
-def _reasons(scores: pd.DataFrame) -> dict[Any, list[str]]:
+def _reasons(runs: list[Any]) -> dict[Any, list[str]]:
     """Each model's messages, the failures first. Seeds share a line only if they share the text."""
-    told = scores[scores["message"] != ""].assign(ok=lambda rows: rows["status"] == "ok")
-    groups = told.sort_values(["ok", "seed"]).groupby(["model", "status", "message"], sort=False)
+    groups: dict[tuple[str, str, str], list[int]] = {}
+    for run in sorted(runs, key=lambda run: (run.status == "ok", run.seed)):
+        if run.message:
+            groups.setdefault((run.model, run.status, run.message), []).append(run.seed)
     reasons: dict[Any, list[str]] = {}
-    for (model, status, message), seeds in list[Any](groups["seed"]):
+    for (model, status, message), seeds in groups.items():
         which = f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
         cause = "" if status == "ok" else f", {status}"
         reasons.setdefault(model, []).append(f"{which}{cause}: {message}")
     return reasons
 
 
-def _names(task: str, runs: pd.DataFrame, alone: bool) -> tuple[str, str]:
+def _names(task: str, runs: list[Any], alone: bool) -> tuple[str, str]:
     """A task's table's name and title. `alone` says that the board has one version of the task."""
-    first = runs.iloc[0]
-    fingerprint, version = first["task_fingerprint"], first["task_version"]
-    if first["current"] or (alone and task not in TASKS):
+    first = runs[0]
+    fingerprint, version = first.task_fingerprint, first.task_version
+    if first.current or (alone and task not in TASKS):
         return task, task
     if task not in TASKS:
-        latest = f"{runs['finished_at'].max():%Y-%m-%d %H:%M} UTC"
+        latest = f"{max(run.finished_at for run in runs):%Y-%m-%d %H:%M} UTC"
         return f"{task}-{fingerprint}", f"{task} ({fingerprint}, last run {latest})"
-    if not is_older(runs).any():
+    if not any(run.older for run in runs):
         return f"{task}-{fingerprint}", f"{task}, on other data ({fingerprint})"
-    if first["public"]:
+    if first.public:
         return f"{task}-v{version}", f"{task}, version {version}"
     return f"{task}-{fingerprint}", f"{task}, version {version}, on other data ({fingerprint})"
 
@@ -91,20 +94,27 @@ def task_sheets(board: Leaderboard) -> list[Sheet]:
     """For each task, the scores and the ranked metrics."""
     if board.scores.empty:
         return []
-    means, scores = (
-        dict(list(frame.groupby(COLUMN))) for frame in (metric_means(board.runs), board.scores)
+    means, scores, tasks, declined = map(
+        grouped,
+        (
+            metric_means(board.runs),
+            board.scores.assign(older=is_older(board.scores)),
+            board.tasks,
+            board.not_applicable,
+        ),
     )
-    sheets, declined = [], board.not_applicable
-    for key, standings in board.tasks.groupby(COLUMN, sort=False):
-        found: list[Any] = list(means[key].itertuples()) if key in means else []
+    sheets = []
+    for key, standings in tasks.items():
+        found = means.get(key, [])
         columns = list(dict.fromkeys((mean.metric, mean.case) for mean in found))
         errors = {(mean.model, mean.metric, mean.case): error_cell(mean) for mean in found}
         cells = {
-            m: [errors.get((m, *column), ABSENT) for column in columns] for m in standings["model"]
+            entry.model: [errors.get((entry.model, *column), ABSENT) for column in columns]
+            for entry in standings
         }
-        (task, fingerprint), runs = map(str, key), scores[key]
-        name, title = _names(task, runs, sum(other == task for other, _ in list[Any](scores)) == 1)
-        dev = bool((runs["split"] == "dev").all())
+        (task, fingerprint), runs = key, scores[key]
+        name, title = _names(task, runs, sum(other == task for other, _ in scores) == 1)
+        dev = all(run.split == "dev" for run in runs)
         saturated = {(mean.metric, mean.case) for mean in found if mean.saturated}
         sheets.append(
             Sheet(
@@ -114,10 +124,10 @@ def task_sheets(board: Leaderboard) -> list[Sheet]:
                 [("score", ""), *columns],
                 [True] + [False] * len(columns),
                 _rows(standings, cells, _reasons(runs)),
-                tuple(declined.loc[declined["task_fingerprint"] == fingerprint, "model"]),
-                standings["family"].iloc[0],
-                (*[("score", "")] * bool(runs["saturated"].any()), *sorted(saturated)),
-                bool(is_older(runs).any()),
+                tuple(row.model for row in declined.get(key, [])),
+                standings[0].family,
+                (*[("score", "")] * any(run.saturated for run in runs), *sorted(saturated)),
+                any(run.older for run in runs),
             )
         )
     return sheets
@@ -133,8 +143,7 @@ def _left_out(tasks: list[str], cells: list[Cell]) -> str:
 
 def family_sheets(board: Leaderboard) -> list[Sheet]:
     """For each family whose tasks are all on the board, the scores on them."""
-    entries: Iterator[Any] = board.tasks.itertuples()
-    current = [entry for entry in entries if entry.current]
+    current = [entry for entry in each_row(board.tasks) if entry.current]
     fingerprints = {entry.task_fingerprint for entry in current}
     scores = {
         (model, task): DECLINED
@@ -144,12 +153,13 @@ def family_sheets(board: Leaderboard) -> list[Sheet]:
     saturated = set(board.scores.loc[board.scores["saturated"], "task"])
     sheets, dev = [], bool((board.runs["split"] == "dev").all())
     for family in dict.fromkeys(entry.family for entry in current):
-        standings, tasks = board.families[board.families["family"] == family], family_tasks(family)
+        tasks = family_tasks(family)
         if not tasks or not {entry.task for entry in current}.issuperset(tasks):
             continue
-        cells = {m: [scores.get((m, task), NOT_RUN) for task in tasks] for m in standings["model"]}
+        standings = list(each_row(board.families[board.families["family"] == family]))
+        cells = {e.model: [scores.get((e.model, t), NOT_RUN) for t in tasks] for e in standings}
         rows = _rows(standings, cells, {})
-        declined = {model for model, task in scores if task in tasks} - set(standings["model"])
+        declined = {model for model, task in scores if task in tasks} - cells.keys()
         sheets.append(
             Sheet(
                 f"family-{family}" + "-dev" * dev,

@@ -1,12 +1,14 @@
 """The leaderboard as tables in a terminal."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 from rich import box
+from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.table import Table
 
@@ -28,8 +30,19 @@ def _columns(sheet: Sheet, gap: str, letters: int) -> list[list[str]]:
     several = len({case for _, case in sheet.columns[1:]}) > 1
     for k, (name, case) in enumerate(sheet.columns):
         cells = [f"{row.cells[k].text}{gap}{row.cells[k].note}".strip() for row in sheet.rows]
-        columns.append([_heading(name, letters) + f"\n{case}" * bool(case and several), *cells])
+        heading = _heading(name, letters) + f"\n{case}" * bool(case and several)
+        columns.append([plain(heading).plain, *cells])
     return columns + [["≈", *(row.close_ranks for row in sheet.rows)]] * sheet.has_close
+
+
+def _side_by_side(cells: Sequence[str], widths: list[int], at_bottom: bool = False) -> str:
+    """Cells of one line or several, each set to the right of its width."""
+    order = -1 if at_bottom else 1
+    lines = zip_longest(*(cell.split("\n")[::order] for cell in cells), fillvalue="")
+    return "\n".join(
+        "  ".join(" " * (width - cell_len(text)) + text for text, width in zip(line, widths))  # noqa: B905
+        for line in list(lines)[::order]
+    )
 
 
 def _tables(sheet: Sheet, width: int) -> Iterator[Table]:
@@ -38,7 +51,7 @@ def _tables(sheet: Sheet, width: int) -> Iterator[Table]:
     longest, rank_width = max(map(len, [*names, "model"])), max(len(r.rank) for r in sheet.rows) + 1
     for gap, letters in (" ", 20), ("\n", 20), ("\n", 7):
         columns = _columns(sheet, gap, letters)
-        widths = [max(map(len, "\n".join(column).splitlines())) for column in columns]
+        widths = [max(map(cell_len, "\n".join(column).splitlines())) for column in columns]
         room = width - rank_width - 2 - sum(widths) - 2 * len(widths)
         if room >= min(longest, 32):
             break
@@ -51,13 +64,13 @@ def _tables(sheet: Sheet, width: int) -> Iterator[Table]:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
     table.add_column("#", no_wrap=True)
     table.add_column("model", overflow="fold", max_width=max(room, 5))
-    for column in columns:
-        table.add_column(plain(column[0]), justify="right", no_wrap=True)
-    for k, (row, name) in enumerate(zip(sheet.rows, names, strict=True), 1):
+    # As one column, since Rich takes long over each cell.
+    heading, *lines = zip(*columns, strict=True)
+    numbers = _side_by_side(heading, widths, at_bottom=True)
+    table.add_column(plain(numbers), no_wrap=True, width=sum(widths) + 2 * len(widths) - 2)
+    for row, name, cells in zip(sheet.rows, names, lines, strict=True):
         style = "dim" if row.reference else "" if row.published else "bold"
-        table.add_row(
-            *map(plain, [row.rank, name, *(column[k] for column in columns)]), style=style
-        )
+        table.add_row(*map(plain, [row.rank, name, _side_by_side(cells, widths)]), style=style)
     yield table
 
 
@@ -70,8 +83,9 @@ def _by_case(sheet: Sheet, width: int) -> Iterator[RenderableType]:
 def _sheets(board: Leaderboard, everything: bool) -> Iterator[Sheet]:
     """Those with runs of the user's, declined ones too; or else all."""
     own = board.runs[~board.runs["published"]]
+    fingerprints = set(own["task_fingerprint"].unique())
     for sheet in task_sheets(board):
-        if everything or sheet.column[1] in set(own["task_fingerprint"]):
+        if everything or sheet.column[1] in fingerprints:
             yield sheet
     for sheet in family_sheets(board):
         # A family of one task would only repeat that task's scores.
