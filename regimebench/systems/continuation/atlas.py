@@ -119,8 +119,8 @@ class Atlas:
     def diagram(self) -> Diagram:
         unit, found = self.unit, self.special_points
         thresholds = [unit.threshold(kind, z) for kind, points in found.items() for z in points]
-        paths = [np.column_stack([c.dense.z, c.spectrum[:, 0].real]) for c in self.curves]
-        pieces = [(path[:, :-1].copy(), path[:, -1] < 0) for path in self._joined(paths)]
+        paths = [np.column_stack([c.dense.z, c.stable]) for c in self.curves]
+        pieces = [(path[:, :-1].copy(), path[:, -1] > 0) for path in self._joined(paths)]
         return Diagram(
             sorted(thresholds, key=lambda point: point.parameter),
             [branch for z, stable in pieces for branch in unit.branches(z, unit.inside(z), stable)],

@@ -42,6 +42,9 @@ def axis_crossings(
                 pairs.append(s)
             elif abs(values[k]) < 1e-6 * sizes[k].max():
                 reals.append(s)
+        if not (positive[k] or len(found)):
+            # The later ones lie farther to the left.
+            break
     return pairs, reals
 
 

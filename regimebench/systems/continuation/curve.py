@@ -20,6 +20,8 @@ MAX_STEP = 0.05
 # Points closer than this are the same, and two branches that pass closer cross.
 SAME = 1e-5
 _MAX_HALVINGS = 20
+# With more variables than this, eigenvalues are taken only when some coordinate has moved so far.
+_THOROUGH, _SPECTRAL_STEP = 48, 0.01
 
 
 class Grid(NamedTuple):
@@ -109,7 +111,7 @@ class Curve:
     @property
     def subdivisions(self) -> int:
         """Grid points a step. In many dimensions a step moves each coordinate very little."""
-        return int(np.clip(256 // self.nodes.shape[1], 1, 16))
+        return min(max(256 // self.nodes.shape[1], 128 // len(self.nodes), 1), 16)
 
     def part(self, first: int, stop: int) -> "Curve":
         """The stretch through `nodes[first:stop]`."""
@@ -146,14 +148,32 @@ class Curve:
         return self.unit.solve(self.dense.z)
 
     @cached_property
-    def spectrum(self) -> np.ndarray:
-        """The eigenvalues on the dense grid."""
-        return self.unit.eigenvalues(self.dense.z)
+    def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of the dense grid at which eigenvalues are taken, and those eigenvalues."""
+        z = self.dense.z
+        picked = np.arange(len(z))
+        if self.unit.size > _THOROUGH:
+            way = np.append(0, np.abs(z[1:] - z[:-1]).max(axis=1).cumsum())
+            picked = np.union1d(np.unique(way // _SPECTRAL_STEP, return_index=True)[1], picked[-1:])
+        return picked, self.unit.eigenvalues(z.take(picked, axis=0))
+
+    @property
+    def stable(self) -> np.ndarray:
+        """Which points of the dense grid are stable equilibria."""
+        picked, spectrum = self._spectrum
+        shares = np.interp(np.arange(len(self.dense.s)), picked, spectrum[:, 0].real < 0)
+        if (between := (shares > 0) & (shares < 1)).any():
+            shares[between] = self.unit.eigenvalues(self.dense.z[between])[:, 0].real < 0
+        return np.asarray(shares > 0)
+
+    @cached_property
+    def closed(self) -> bool:
+        return bool(np.abs(self.nodes[0] - self.nodes[-1]).max() < SAME)
 
     @cached_property
     def loose_ends(self) -> list[tuple[Array, Array]]:
         """Where it stops inside the box, as at a corner, each with the direction it arrives in."""
-        if np.abs(self.nodes[0] - self.nodes[-1]).max() < SAME:
+        if self.closed:
             return []
         ends = []
         for nodes in (self.nodes, self.nodes[::-1]):
@@ -247,7 +267,7 @@ class Curve:
         along = _dots(points - grid.z, grid.tangents)
         for _ in range(2):
             length = length + np.where(np.isnan(along), 0, along)
-            s = np.interp(length, arc, self.dense.s)
+            s = np.interp(length % arc[-1] if self.closed else length, arc, self.dense.s)
             grid = Grid(s, *self.at(s))
             along = _dots(points - grid.z, grid.tangents)
             if np.abs(along).max() < SAME / 10:
@@ -271,11 +291,15 @@ class Curve:
         pairs: list[float] = []
         reals: list[float] = []
         if self.unit.size > 1:
-            spectrum = self.spectrum.take(order, axis=0, mode="clip")
-            if (new := (order >= len(self.spectrum)).nonzero()[0]).size:
-                spectrum[new] = self.unit.eigenvalues(grid.z[new])
+            (picked, spectrum), s = self._spectrum, grid.s
+            if self.unit.size > _THOROUGH:
+                s = self.dense.s[picked]
+            else:
+                spectrum = spectrum.take(order, axis=0, mode="clip")
+                if (new := (order >= len(picked)).nonzero()[0]).size:
+                    spectrum[new] = self.unit.eigenvalues(grid.z[new])
             pairs, reals = axis_crossings(
-                lambda s: self.unit.eigenvalues(self.at(s)[0]), grid.s, spectrum
+                lambda s: self.unit.eigenvalues(self.at(s)[0]), s, spectrum
             )
         # With a symmetry two eigenvalues cross at once, which leaves the orientation as it was.
         steady = self._points(reals if len(reals) > 1 else [])

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from regimebench.contract import Array, Diagram, System, UsageError, require_count
 from regimebench.systems.continuation.atlas import Atlas
@@ -60,6 +61,31 @@ def trace_diagram(
     require_count("starts", starts)
     with np.errstate(all="ignore"):
         return _survey(system, rng, starts, follow).diagram()
+
+
+def trace_branch(system: System, state: ArrayLike, parameter: float) -> Diagram:
+    """Only the branch through the equilibrium that a guess leads to, with its bifurcations.
+
+    It is followed both ways until it leaves the box, closes or meets a corner. Branches that cross
+    it are reported as a `"branch_point"`, and are not followed.
+
+    Raises:
+        UsageError: If the guess lies outside the box, or leads to no equilibrium.
+    """
+    unit, rng = UnitSystem(system), np.random.default_rng(0)
+    guess = unit.locate(np.append(state, parameter)) if np.size(state) == unit.size else None
+    if guess is None or not unit.inside(guess):
+        raise UsageError(
+            f"The guess must be {unit.size} numbers inside the system's box, and a value of "
+            f"{system.parameter!r} inside its range."
+        )
+    with np.errstate(all="ignore"):
+        seeds = settle(unit, guess[None], keep_parameter=True)
+        seeds = seeds if len(seeds) else settle(unit, guess[None])
+        if not len(seeds):
+            raise UsageError("The guess leads to no equilibrium in the box. Give a closer one.")
+        explore = partial(_explore, rng=rng, starts=0, follow=newton_curve, most=1)
+        return _resolve(unit, seeds, explore, 0, rng).diagram()
 
 
 def trace_some(system: System, rng: Generator, most: int, through: Array | None = None) -> Atlas:

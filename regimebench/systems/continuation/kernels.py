@@ -130,8 +130,10 @@ def solve(
             for i in range(1, rows):
                 if band[k + i, lower - i] != 0:
                     factor = band[k + i, lower - i] / band[k, lower]
-                    for j in range(lower + 1, lower + span):
-                        band[k + i, j - i] -= factor * band[k, j]
+                    # Indices that cannot be negative let the compiler use vectors.
+                    row, source = band[k + i, lower + 1 - i :], band[k, lower + 1 :]
+                    for j in range(span - 1):
+                        row[j] -= factor * source[j]
                     for j in range(drift, side + 1):
                         band[k + i, j] -= factor * band[k, j]
 

@@ -13,6 +13,10 @@ from regimebench.systems.continuation.unit_system import UnitSystem
 _CRAMPED = 1 / 100
 _MAX_ZOOMS = 4
 _STARTS_BESIDE = 128
+# From this many variables on there are smooth starts too, with up to so many half waves.
+_MANY, _WAVES = 16, 8
+# With more variables than this, pivots stand in for singular values.
+_MOST_DECOMPOSED = 100
 # The smallest scale, as a share of the box, at which starts are drawn around zero.
 _FINEST = 1e-9
 # A start that a side of the box holds to less than this share of its move is drawn to outside.
@@ -93,8 +97,26 @@ def _random_points(unit: UnitSystem, count: int, rng: Generator) -> Array:
 
 
 def random_seeds(unit: UnitSystem, count: int, rng: Generator) -> Array:
-    """The equilibria that `count` random points lead to."""
-    return settle(unit, _random_points(unit, count, rng))
+    """The equilibria that `count` random points lead to, and in many dimensions as many profiles.
+
+    There all random points look alike, as noise around the middle of the box, and the shortest
+    way from them carries the parameter to one end of its range. So the profiles keep theirs.
+    """
+    seeds = settle(unit, _random_points(unit, count, rng))
+    if unit.size < _MANY:
+        return seeds
+    return np.vstack([seeds, settle(unit, _profiles(unit, count, rng), keep_parameter=True)])
+
+
+def _profiles(unit: UnitSystem, count: int, rng: Generator) -> Array:
+    """Points in which coupled variables have like values: a level, and a few long waves."""
+    way = (unit.jacobian.pattern.place + 0.5) / unit.size
+    phases = rng.uniform(0, 2 * np.pi, (count, _WAVES))
+    heights = rng.normal(0, 0.25, phases.shape) * (rng.random(phases.shape) < 0.25)
+    angles = np.pi * np.outer(np.arange(1, _WAVES + 1), way)
+    waves = heights * np.cos(phases) @ np.cos(angles) + heights * np.sin(phases) @ np.sin(angles)
+    shares = np.column_stack([rng.random((count, 1)) + waves, rng.random(count)])
+    return np.asarray(unit.ends[0] + (unit.ends[1] - unit.ends[0]) * shares)
 
 
 def seeds_beside(unit: UnitSystem, points: Array, rng: Generator) -> Array:
@@ -150,16 +172,25 @@ def require_curve(unit: UnitSystem, seed: Array, rng: Generator) -> None:
     """Refuse a system whose equilibria around `seed` fill a surface, where no fold is defined."""
 
     def dependent(z: Array) -> np.ndarray:
-        return np.asarray(np.linalg.svd(np.nan_to_num(unit.linearise(z)[1]))[1][..., -1] < 1e-11)
+        pivots = unit.solve(z)[:, -1]
+        if unit.size > _MOST_DECOMPOSED:
+            return np.asarray(pivots < 1e-10)
+        found = ~(pivots > 1e-6)
+        if found.any():
+            slopes = np.nan_to_num(unit.linearise(z[found])[1])
+            found[found] = np.linalg.svdvals(slopes)[:, -1] < 1e-11
+        return np.asarray(found)
 
-    if unit.solve(seed[None])[0, -1] > 1e-6 or not dependent(seed):
+    if not dependent(seed[None])[0]:
         return
     around = settle(unit, seed + rng.normal(0, 1e-2, (32, len(seed))))
     around = around[dependent(around)] if len(around) else around
-    if len(around) < 4 or np.linalg.svd(around - around.mean(axis=0))[1][1] < 3e-3:
+    if len(around) < 4 or np.linalg.svdvals(around - around.mean(axis=0))[1] < 3e-3:
         return
-    mixture = np.abs(np.linalg.svd(unit.linearise(seed)[1])[0][:, -1])
-    names = ", ".join(np.array(unit.system.variables)[mixture > 1e-6])
+    names = "some variables"
+    if unit.size <= _MOST_DECOMPOSED:
+        mixture = np.abs(np.linalg.svd(unit.linearise(seed)[1])[0][:, -1])
+        names = ", ".join(np.array(unit.system.variables)[mixture > 1e-6])
     raise UsageError(
         f"The equilibria are no curve: at one value of {unit.system.parameter!r} they form a "
         f"continuum, because the equations for {names} are not independent there. The usual cause "
@@ -183,6 +214,20 @@ def coexisting(unit: UnitSystem, parameter: float, count: int, rng: Generator) -
 
 def too_fine(unit: UnitSystem, seed: Array) -> np.ndarray:
     """The coordinates in which a tiny move from `seed` turns an equation's gradient around."""
-    moves = np.multiply.outer([-1e-5, -1e-6, -1e-7, 1e-7, 1e-6, 1e-5], np.eye(len(seed)))
-    alignments = np.sum(unit.linearise(seed + moves)[1] * unit.linearise(seed)[1], axis=-1)
-    return np.asarray((alignments < -0.5).any(axis=(0, 2)))
+    unit.scaled(seed[None])
+    pattern, n = unit.jacobian.pattern, unit.size
+    # Variables a band's width apart share no equation, and so can be moved at once.
+    groups = np.append(pattern.place % min(pattern.width, n), min(pattern.width, n))
+    directions = np.arange(groups[-1] + 1)[:, None] == groups
+    moves = np.multiply.outer([-1e-5, -1e-6, -1e-7, 1e-7, 1e-6, 1e-5], directions)
+    found = np.zeros(n + 1, dtype=bool)
+    for some in np.split(moves, 6 if moves.size > 10**5 else 1):
+        scaled = unit.scaled(np.vstack([seed, seed + some.reshape(-1, n + 1)]))[:, : -n - 1]
+        pattern = unit.jacobian.pattern
+        equations = np.append(pattern.rows, np.arange(n))
+        alignments = np.zeros((n, len(scaled) - 1))
+        np.add.at(alignments, equations, (scaled[1:] * scaled[0]).T)
+        turned = (alignments < -0.5).reshape(n, -1, len(directions)).any(axis=1)
+        variables = np.append(pattern.columns, np.full(n, n))
+        found[variables[turned[equations, groups[variables]]]] = True
+    return found

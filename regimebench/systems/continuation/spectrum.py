@@ -2,10 +2,50 @@
 
 import numpy as np
 
-from regimebench.contract import Array
+from regimebench.contract import Array, UsageError
+from regimebench.systems.continuation.sparsity import Pattern
+
+# Up to the first size all eigenvalues are computed. Past the second that would take too long.
+_SMALL, _LARGE = 96, 600
+_FEWEST_SOUGHT, _MOST_SOUGHT = 4, 128
 
 
-def tamed(entries: Array) -> Array:
+class Spectrum:
+    """Takes matrices to their eigenvalues, in descending order of real and then imaginary part.
+
+    Of a large matrix only the rightmost are sought, and a negative number stands in for the rest.
+    How many it took to be sure of them is remembered, as the first try for the next matrix.
+    """
+
+    def __init__(self) -> None:
+        self._count = _FEWEST_SOUGHT
+
+    def __call__(self, pattern: Pattern, entries: Array) -> np.ndarray:
+        """`[point, n]`, from the `entries [point, entry]` in a pattern."""
+        entries = _tamed(entries)
+        if pattern.size <= _SMALL:
+            return _all(pattern.dense(entries))
+        return np.reshape([self._large(pattern, row) for row in entries], (-1, pattern.size))
+
+    def _large(self, pattern: Pattern, entries: Array) -> np.ndarray:
+        from regimebench.systems.continuation.rightmost import Rightmost
+
+        most = _MOST_SOUGHT if pattern.size > _LARGE else pattern.size // 8
+        search = Rightmost(pattern, entries) if self._count <= most else None
+        while search and self._count <= most:
+            if (found := search.among(self._count)) is not None:
+                return found
+            self._count *= 2
+        if pattern.size > _LARGE:
+            raise UsageError(
+                f"The Jacobian has more than {most} eigenvalues that may lie near the imaginary "
+                f"axis, as when a field does not diffuse. With over {_LARGE} variables, stability "
+                "and Hopf points then take too long to find. Use a coarser grid."
+            )
+        return np.asarray(_all(pattern.dense(entries[None]))[0])
+
+
+def _tamed(entries: Array) -> Array:
     """`entries [point, entry]`, with an infinite slope as a very steep one, and NaN as 0."""
     if np.isfinite(entries).all():
         return entries
@@ -14,8 +54,8 @@ def tamed(entries: Array) -> Array:
     return np.where(np.isinf(entries), np.sign(entries) * steep, finite)
 
 
-def eigenvalues(matrices: Array) -> np.ndarray:
-    """Those of `matrices [point, n, n]`, in descending order of real and then imaginary part."""
+def _all(matrices: Array) -> np.ndarray:
+    """Those of `matrices [point, n, n]`. LAPACK is slow to start on the smallest."""
     if matrices.shape[1] > 2:
         return np.sort_complex(np.linalg.eigvals(matrices))[:, ::-1]
     if matrices.shape[1] == 1:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from regimebench.contract import Array, Branch, System, Threshold
-from regimebench.systems.continuation import kernels, spectrum
+from regimebench.systems.continuation import kernels
 from regimebench.systems.continuation.sign_changes import stretches
 from regimebench.systems.continuation.sparsity import Jacobian
+from regimebench.systems.continuation.spectrum import Spectrum
 
 _EDGE = 1e-7
 # A point this close to where the equations are defined is taken to lie there.
@@ -33,11 +34,11 @@ class UnitSystem:
 
     def __init__(self, system: System) -> None:
         self.system, self.size, self.bounds = system, len(system.box), system.bounds.T
-        self.jacobian = Jacobian(system.jacobian, self.size)
+        self.jacobian, self._spectrum = Jacobian(system.jacobian, self.size), Spectrum()
         residual, drift = (
             getattr(f, "nonzeros", f) for f in (system.residual, system.parameter_derivative)
         )
-        self._functions = residual, self.jacobian.function, drift
+        self._functions = residual, self.jacobian.entries, drift
         self._frame(self.bounds[0], self.bounds[1] - self.bounds[0], np.zeros(self.size + 1, bool))
 
     def _frame(self, low: Array, span: Array, zoomed: np.ndarray) -> None:
@@ -102,7 +103,10 @@ class UnitSystem:
     def _evaluate(self, function: Any, state: Array, parameter: Array, scale: Array) -> Array:
         values = np.asarray(function(state, parameter))
         if np.isnan(values).any() and (nearby := self._nearby(state, parameter, scale)):
-            values = np.where(np.isnan(values), function(*nearby), values)
+            others = np.asarray(function(*nearby))
+            # The Jacobian's pattern may just have grown.
+            values = values if values.shape == others.shape else function(state, parameter)
+            values = np.where(np.isnan(values), others, values)
         return values
 
     def _nearby(self, state: Array, parameter: Array, scale: Array) -> tuple[Array, Array] | None:
@@ -116,11 +120,6 @@ class UnitSystem:
             x = np.where(np.abs(x - end) < _ROUNDING * scale, end, x)
         return (x[:, :-1].copy(), x[:, -1].copy()) if (np.abs(x - given) > 0).any() else None
 
-    def _entries(self, state: Array, parameter: Array, scale: Array) -> Array:
-        """Those of ∂F/∂state in `jacobian.pattern`, which may grow by this call."""
-        values = self._evaluate(self.jacobian.function, state, parameter, scale)
-        return self.jacobian.compressed(values)
-
     def scaled(self, z: Array, keep_parameter: bool = False) -> Array:
         """The linearised equations at `z [point, n + 1]`, as `kernels.normalise` lays them out."""
         state, parameter, scale = x = self._physical(z)
@@ -129,8 +128,8 @@ class UnitSystem:
                 np.ascontiguousarray(self._evaluate(f, *x) if careful else f(state, parameter), "d")
                 for f in self._functions
             ]
-            entries, pattern = self.jacobian.compressed(entries), self.jacobian.pattern
-            if not values.shape == drift.shape == state.shape or len(entries) != len(z):
+            pattern = self.jacobian.pattern
+            if not values.shape == drift.shape == state.shape:
                 raise self.jacobian.misshapen(len(z))
             out = np.empty((len(z), entries.shape[1] + 2 * self.size + 1))
             undefined = kernels.normalise(
@@ -176,10 +175,13 @@ class UnitSystem:
         return tangents.reshape(z.shape)
 
     def eigenvalues(self, z: Array) -> np.ndarray:
-        """Those of ∂F/∂state, in descending order of their real parts."""
-        entries = spectrum.tamed(self._entries(*self._physical(z)))
-        found = spectrum.eigenvalues(self.jacobian.pattern.dense(entries))
-        return found.reshape(*z.shape[:-1], found.shape[1])
+        """Those of ∂F/∂state, in descending order of their real parts.
+
+        In a large system, a negative number may stand in for those that lie well to the left.
+        """
+        entries = self._evaluate(self.jacobian.entries, *self._physical(z))
+        found = self._spectrum(self.jacobian.pattern, entries)
+        return found.reshape(*z.shape[:-1], self.size)
 
     def threshold(self, kind: str, z: Array) -> Threshold:
         state, parameter = self.physical(z)

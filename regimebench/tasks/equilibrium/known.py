@@ -155,6 +155,14 @@ def _counting(system: System, evaluations: Counter[str]) -> System:
             evaluations[name] += len(values.reshape(-1)) // entries
             return values
 
+        if hasattr(function, "nonzeros"):
+            formulas: Any = function
+
+            def nonzeros(state: Array, parameter: Array) -> Any:
+                evaluations[name] += len(state)
+                return formulas.nonzeros(state, parameter)
+
+            vars(evaluate).update(nonzeros=nonzeros, slots=formulas.slots)
         return evaluate
 
     size = len(system.box)
