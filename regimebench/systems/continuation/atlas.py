@@ -43,6 +43,11 @@ class Atlas:
         """How many seeds have led to the branch that is the hardest to find."""
         return min((sum(len(grid.s) for grid in visits) for visits in self.visits), default=0)
 
+    @property
+    def loose_ends(self) -> list[Array]:
+        """Where curves stop inside the box."""
+        return [end for curve in self.curves for end, _ in curve.loose_ends]
+
     def overlap(self, curve: Curve) -> np.ndarray:
         """Which of a new curve's nodes lie on the known ones."""
         known = np.zeros(len(curve.nodes), dtype=bool)
@@ -103,7 +108,7 @@ class Atlas:
 
     def _joined(self, paths: list[Array]) -> list[Array]:
         """Each curve's rows begin with its points, and may go on with other columns."""
-        for corner in [end for curve in self.curves for end, _ in curve.loose_ends]:
+        for corner in self.loose_ends:
             arms = [
                 (k, arm)
                 for k, path in enumerate(paths)

@@ -284,6 +284,11 @@ class Curve:
         across = lengths(points - z - along[:, None] * tangents)
         return np.where(np.abs(along) < MAX_STEP / self.subdivisions, across, np.inf)
 
+    def _hop(self, z: Array) -> bool:
+        """Whether the parameter only seems to turn here, between the two legs of a cusp."""
+        at_end = near(z[None], [end for end, _ in self.loose_ends], 100 * SAME)[0]
+        return bool(at_end and abs(self.unit.tangent(z)[-1]) > 1e-4)
+
     def special_points(self, visits: Sequence[Grid] = ()) -> dict[str, list[Array]]:
         """The bifurcations, by kind. The search takes in the `visits` besides its own grid."""
         grid, order = self._with(visits)
@@ -306,6 +311,6 @@ class Curve:
         double = [a for a, b in combinations(steady, 2) if np.abs(a - b).max() < SAME / 10]
         return {
             "branch_point": [*self.crossings, *double],
-            "fold": self._points(folds),
+            "fold": [z for z in self._points(folds) if not self._hop(z)],
             "hopf": self._points(pairs),
         }

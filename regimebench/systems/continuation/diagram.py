@@ -1,6 +1,7 @@
 """The search for all of a system's branches."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 
@@ -111,7 +112,7 @@ def _survey(
         seeds = np.vstack([settle(unit, unit.locate(through)), seeds])
     follow = _rationed(follow, 3 * most_steps(unit) * max(_LIMIT, starts) // _LIMIT)
     explore = partial(_explore, rng=rng, starts=starts, follow=follow, most=most)
-    atlas = _resolve(unit, seeds, explore, starts, rng)
+    atlas = _round_the_tip(_resolve(unit, seeds, explore, starts, rng), explore, starts, rng)
     unit, points = atlas.unit, np.array([*chain(*atlas.special_points.values())])
     if len(points) < 2:
         return atlas
@@ -121,10 +122,37 @@ def _survey(
         return atlas
     middle = unit.place(centre)
     span = np.maximum(10 * spread * unit.scale(centre), _FINEST * np.abs(middle))
-    zoomed = unit.zoom(crowded, middle, span)
-    places = unit.place(np.vstack([curve.nodes[len(curve.nodes) // 2] for curve in atlas.curves]))
-    seeds = np.vstack([settle(zoomed, zoomed.locate(places)), random_seeds(zoomed, starts, rng)])
+    return _again(atlas, unit.zoom(crowded, middle, span), explore, starts, rng)
+
+
+def _again(
+    atlas: Atlas, zoomed: UnitSystem, explore: Callable[..., Atlas], starts: int, rng: Generator
+) -> Atlas:
+    """The same branches in other coordinates, and any others that those bring to light."""
+    middles = np.vstack([curve.nodes[len(curve.nodes) // 2] for curve in atlas.curves])
+    known = settle(zoomed, zoomed.locate(atlas.unit.place(middles)))
+    seeds = np.vstack([known, random_seeds(zoomed, starts, rng)])
     return _resolve(zoomed, seeds, explore, starts, rng)
+
+
+def _magnified(unit: UnitSystem, z: Array, which: np.ndarray) -> UnitSystem:
+    centre = unit.place(z)
+    span = np.maximum(unit.scale(z) / _MAGNIFICATION, _FINEST * np.abs(centre))
+    return unit.zoom(which, centre, span)
+
+
+def _round_the_tip(
+    atlas: Atlas, explore: Callable[..., Atlas], starts: int, rng: Generator
+) -> Atlas:
+    """A hairpin too thin to follow looks like a corner, until it is magnified."""
+    for tip in atlas.loose_ends:
+        if (which := too_fine(atlas.unit, tip)).any():
+            with suppress(UsageError):
+                closer = _again(atlas, _magnified(atlas.unit, tip, which), explore, starts, rng)
+                if len(closer.loose_ends) < len(atlas.loose_ends) - 1:
+                    return closer
+            break
+    return atlas
 
 
 def _resolve(
@@ -138,8 +166,7 @@ def _resolve(
         except _Detail as detail:
             centres.append(centre := zoomed.place(detail.z))
             places = np.vstack([centre, zoomed.place(known)])
-            span = np.maximum(zoomed.scale(detail.z) / _MAGNIFICATION, _FINEST * np.abs(centre))
-            zoomed = zoomed.zoom(detail.which, centre, span)
+            zoomed = _magnified(zoomed, detail.z, detail.which)
             known = settle(zoomed, zoomed.locate(places))
             known = np.vstack([known, random_seeds(zoomed, starts, rng)])
     if np.ptp(unit.locate(np.array(centres)), axis=0).max() < 0.01:
