@@ -94,4 +94,4 @@ def binned_stretches(series: Array) -> Array:
         raise UsageError("series must be finite.")
     values /= width
     _to_slopes(values, _cubics(values, series) * (1, 2, 3) / width)
-    return np.log(values, out=values)
+    return np.asarray(np.log(values, out=values))

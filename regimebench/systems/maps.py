@@ -50,7 +50,7 @@ class Map:
         values[0] = states.reshape(-1, size).T
         with np.errstate(all="ignore"):
             for t, parameter in enumerate(parameters.T):
-                self.rule(values[t], np.repeat(parameter, members), values[t + 1])
+                self.rule(values[t], parameter.repeat(members), values[t + 1])
         return values[1:].transpose(2, 0, 1).reshape(lanes, members, -1, size)
 
     def suited_to(self, scale: Array, one_signed: np.ndarray) -> Self:

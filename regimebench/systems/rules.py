@@ -55,6 +55,12 @@ def _compiled(symbols: Sequence[Any], sides: Sequence[Any]) -> Rule:
     lines += [f"{symbols[-1]} = parameter[lane]"]
     lines += [f"{symbol} = {code(formula)}" for symbol, formula in shared]
     lines += [f"out[{k}, lane] = {code(formula)}" for k, formula in enumerate(results)]
+    return _loop_over_lanes(tuple(lines))
+
+
+@functools.lru_cache(maxsize=16)
+def _loop_over_lanes(lines: tuple[str, ...]) -> Rule:
+    """Tasks that differ only in their noise, channels or parameter values share one compilation."""
     head = "import math\ndef rule(state, parameter, out):\n for lane in range(len(parameter)):"
     namespace: dict[str, Any] = {}
     exec("\n  ".join([head, *lines]), namespace)
