@@ -31,7 +31,9 @@ def instances(count):
 
 
 def whole_task(task):
-    small = {"train_runs": 16, "validation_runs": 8, "test_runs": 8} if "holstein" in task else {}
+    runs = 16 if task == "holstein-field" else 8
+    small = {"train_runs": 2 * runs, "validation_runs": runs, "test_runs": runs}
+    small = small if "holstein" in task else {}
 
     def work():
         with tempfile.TemporaryDirectory() as folder:
@@ -69,7 +71,13 @@ class SampledInstances(measured(instances, [8, 80], param_names=["instances"])):
 class WholeTask(
     measured(
         whole_task,
-        ["equilibrium-paper", "equilibrium-catalogue", "holstein-quench"],
+        [
+            "equilibrium-paper",
+            "equilibrium-catalogue",
+            "holstein-quench",
+            "holstein-transfer",
+            "holstein-field",
+        ],
         param_names=["task"],
     )
 ):
