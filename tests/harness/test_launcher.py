@@ -56,6 +56,22 @@ def test_a_worker_sees_nothing_of_the_one_before_it(isolation):
     assert second["megabytes"] < first["then"] - 100
 
 
+def test_a_worker_exits_as_a_script_does(isolation):
+    def leave_things_open():
+        import atexit
+        import logging
+
+        sys.modules["open_file"] = module = type(sys)("open_file")
+        module.file = Path("global").open("w")  # noqa: SIM115
+        module.file.write("kept")
+        logging.getLogger().addHandler(logging.FileHandler("logged"))
+        logging.error("kept")
+        atexit.register(Path("handler").write_text, "kept")
+
+    isolation.call(leave_things_open)
+    assert {Path(name).read_text().strip() for name in ("global", "logged", "handler")} == {"kept"}
+
+
 def test_a_workers_children_end_with_it_and_not_only_with_the_command(isolation):
     def leave_a_child():
         import subprocess
