@@ -31,8 +31,6 @@ for command in (
 def main() -> None:
     """Run the command line, with refusals and warnings as plain messages."""
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    # Imports and tables make many objects that last, and hardly any garbage.
-    gc.set_threshold(100_000)
     try:
         app()
     except UsageError as error:

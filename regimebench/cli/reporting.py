@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
-from regimebench.cli.options import FAILED, RESULTS, InProcess, Results, Tasks, mark, read_settings
+from regimebench.cli.options import (
+    FAILED,
+    RESULTS,
+    InProcess,
+    Results,
+    Tasks,
+    importing,
+    mark,
+    read_settings,
+)
 
 if TYPE_CHECKING:
     from regimebench.leaderboard.board import Leaderboard
@@ -50,8 +59,9 @@ def leaderboard(
     ] = "",
 ) -> None:
     """Rank your runs beside the published baselines, and write leaderboard.parquet."""
-    from regimebench.leaderboard.board import build_leaderboard
-    from regimebench.leaderboard.render.terminal import render
+    with importing():
+        from regimebench.leaderboard.board import build_leaderboard
+        from regimebench.leaderboard.render.terminal import render
 
     board = build_leaderboard(_own_results(results), models or (), tasks or (), submissions, split)
     console = Console()
@@ -71,9 +81,10 @@ def compare(
     ] = None,
 ) -> None:
     """Say whether the differences between two models' scores are real."""
-    from regimebench.harness.progress import plain
-    from regimebench.leaderboard.comparison import compare
-    from regimebench.leaderboard.render.cells import difference_text, interval_text
+    with importing():
+        from regimebench.harness.progress import plain
+        from regimebench.leaderboard.comparison import compare
+        from regimebench.leaderboard.render.cells import difference_text, interval_text
 
     table, console = compare(first, second, _own_results(results), split), Console(soft_wrap=True)
     dev = " on the dev split" * (table["split"].iloc[0] == "dev")
@@ -119,8 +130,9 @@ def submit(
     description: Annotated[str, typer.Option(help="A sentence or two on the method.")] = "",
 ) -> None:
     """Write one file with a model's results, to send in. The file is then verified."""
-    from regimebench.harness.progress import plain
-    from regimebench.leaderboard.submissions.entry import submit
+    with importing():
+        from regimebench.harness.progress import plain
+        from regimebench.leaderboard.submissions.entry import submit
 
     written = submit(
         name, results, out, model=model, authors=authors, url=url, description=description
@@ -149,8 +161,9 @@ def verify(
     in_process: InProcess = False,
 ) -> None:
     """Check a submission's schema, name, fingerprints, completeness, gates and points."""
-    from regimebench.harness.progress import plain
-    from regimebench.leaderboard.submissions.verification import verify
+    with importing():
+        from regimebench.harness.progress import plain
+        from regimebench.leaderboard.submissions.verification import verify
 
     verdicts = []
     for file in files:

@@ -20,6 +20,7 @@ from regimebench.cli.options import (
     Store,
     Tasks,
     Timeout,
+    importing,
     mark,
     read_settings,
     read_space,
@@ -37,8 +38,9 @@ def check(
     results: Store = RESULTS,
 ) -> None:
     """Try a model on a little data: does it keep the contract, and is it repeatable?"""
-    from regimebench.harness.check import check
-    from regimebench.harness.progress import plain
+    with importing():
+        from regimebench.harness.check import check
+        from regimebench.harness.progress import plain
 
     findings = check(model, read_settings(settings), tasks, timeout, in_process, results)
     for finding in findings:
@@ -76,9 +78,10 @@ def run(
     ] = None,
 ) -> None:
     """Score models, by default on every task whose methods they have."""
-    from regimebench.harness.batch import AnswersPending
-    from regimebench.harness.runner import evaluate
-    from regimebench.leaderboard.render.terminal import summary
+    with importing():
+        from regimebench.harness.batch import AnswersPending
+        from regimebench.harness.runner import evaluate
+        from regimebench.leaderboard.render.terminal import summary
 
     if out:
         from regimebench.results.outputs import BOARD_FILE, require_free
@@ -136,8 +139,9 @@ def tune(
     reuse: Reuse = False,
 ) -> None:
     """Search for a model's best settings on the dev split, and print the command that runs them."""
-    from regimebench.harness.progress import plain
-    from regimebench.harness.tuning.tune import tune
+    with importing():
+        from regimebench.harness.progress import plain
+        from regimebench.harness.tuning.tune import tune
 
     found = tune(
         model,
@@ -179,7 +183,8 @@ def export(
     results: Store = RESULTS,
 ) -> None:
     """Write what a model learns from on a task, for other tools."""
-    from regimebench.harness.exporting import export
+    with importing():
+        from regimebench.harness.exporting import export
 
     files = export(task, out, format, seed=seed, split=split, data=data, results=results)
     more = f" and {len(files) - 2} more" if len(files) > 2 else ""
