@@ -19,9 +19,30 @@ COMMANDS = {
     "run, one task": "run persistence --tasks holstein-quench --force",
     "run, paper suite": "run persistence continuation --tasks paper --force",
     "run, reused": "run persistence continuation --tasks paper",
+    "check, trivial": "check trivial.py:Trivial",
+    "run, trivial on paper": "run trivial.py:Trivial --tasks paper",
+    "run, ten seeds": "run trivial.py:Trivial --tasks chaos-ikeda --seeds 10",
+    "tune": "tune trivial.py:Trivial --tasks chaos-ikeda --try shift=0,1,2,3,4,5",
+    "export": "export holstein-quench --out exported",
+    "compare": "compare lstm reservoir",
+    "submit and verify": "submit Trivial",
     "leaderboard": "leaderboard",
+    "site": "leaderboard --out site",
     "generate": "generate equilibrium-paper --data-seed 1 --out data",
 }
+TRIVIAL = """
+import numpy as np
+
+class Trivial:
+    def __init__(self, shift=0):
+        self.shift = shift
+
+    def fit(self, train, validation, rng):
+        pass
+
+    def forecast(self, query, rng):
+        return np.repeat(query.context.values[:, -1:] + self.shift, query.steps, axis=1)
+"""
 
 
 def command(words, folder):
@@ -43,12 +64,15 @@ class Command:
     number, repeat, rounds, warmup_time = 1, 3, 1, 0
 
     def setup_cache(self):
-        command(COMMANDS["run, reused"], ".")
+        Path("trivial.py").write_text(TRIVIAL)
+        for name in "run, reused", "run, trivial on paper":
+            command(COMMANDS[name], ".")
         return Path("results").absolute()
 
     def setup(self, results, name):
         self.folder = tempfile.TemporaryDirectory()
         shutil.copytree(results, Path(self.folder.name, "results"))
+        Path(self.folder.name, "trivial.py").write_text(TRIVIAL)
 
     def teardown(self, results, name):
         self.folder.cleanup()
@@ -61,6 +85,21 @@ class Command:
         return peak_of_children()
 
     track_peak_memory.unit = "bytes"
+
+
+class Functions:
+    """Each in a new process, after its imports."""
+
+    number, repeat, rounds, warmup_time = 1, 1, 3, 0
+
+    def setup(self):
+        self.evaluate, self.published = regimebench.evaluate, regimebench.published_results
+
+    def time_evaluate(self):
+        self.evaluate("persistence", "chaos-ikeda", results=None, quiet=True)
+
+    def time_published_results(self):
+        self.published()
 
 
 class Leaderboard:
@@ -82,6 +121,9 @@ class Leaderboard:
 
     def time_command(self, root, count):
         command(f"leaderboard --results {count}", root)
+
+    def time_load_results(self, root, count):
+        regimebench.load_results(root / str(count))
 
     def peakmem_build(self, root, count):
         regimebench.build_leaderboard(root / str(count)).write(root)
