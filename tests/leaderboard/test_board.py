@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -42,17 +43,16 @@ def text(board):
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
-    options = {"results": folder, "quiet": True}
-    evaluate("continuation", "equilibrium-paper", 2, name=NAME, **options)
-    # A second seed that fails, as a time-out does.
-    evaluate("continuation", "equilibrium-paper", 1, name="flaky", **options)
-    evaluate("continuation", "equilibrium-paper", 2, name="flaky", timeout=0.01, **options)
-    evaluate("continuation", "equilibrium-paper", 4, name="crashed", **options)
-    evaluate("continuation", "equilibrium-paper", 5, name="crashed", timeout=0.01, **options)
-    evaluate("continuation", "equilibrium-paper", name="tuning", split="dev", **options)
+    here = partial(evaluate, "continuation", results=folder, in_process=True, quiet=True)
+    here("equilibrium-paper", 2, name=NAME)
+    # A last seed that fails, as a time-out does.
+    for name, seeds in ("flaky", 1), ("crashed", 4):
+        here("equilibrium-paper", seeds, name=name)
+        here("equilibrium-paper", seeds + 1, name=name, in_process=False, timeout=0.01, reuse=True)
+    here("equilibrium-paper", name="tuning", split="dev")
     generate("equilibrium-paper", 9, folder / "data")
-    evaluate("continuation", name="flaky", data=folder / "data", **options)
-    evaluate(Broken, "equilibrium-paper", **options)
+    here(name="flaky", data=folder / "data")
+    evaluate(Broken, "equilibrium-paper", results=folder, quiet=True)
     return folder
 
 
@@ -261,7 +261,7 @@ def test_each_message_is_shown_for_its_own_seed():
     assert shown == set(told[["model", "task", "seed", "message"]].itertuples(False, None))
 
 
-@pytest.mark.parametrize("options", [{"timeout": 0.01}, {"seeds": 6}])
+@pytest.mark.parametrize("options", [{"timeout": 0.01}, {"seeds": 6, "in_process": True}])
 def test_a_local_run_of_a_baseline_never_changes_its_published_row(options, tmp_path):
     evaluate("persistence", "holstein-quench", results=tmp_path, quiet=True, **options)
     ours, published = (

@@ -35,7 +35,7 @@ def test_the_model_on_the_page_for_entering_gets_a_score(tmp_path):
     page = build_site(SMALL, tmp_path / "site").with_name("enter.html").read_text()
     (code,) = re.findall(r'<code id="example">(.*?)</code>', page, re.DOTALL)
     (tmp_path / "mine.py").write_text(html.unescape(code))
-    options = {"split": "dev", "results": None, "quiet": True}
+    options = {"split": "dev", "results": None, "in_process": True, "quiet": True}
     runs = evaluate(f"{tmp_path}/mine.py:Mine", "holstein-quench", **options)
     assert (runs["message"].iloc[0], runs["value"].iloc[0] > 30) == ("", True)
 
@@ -72,8 +72,9 @@ def test_a_users_own_file_stops_the_build_before_anything_is_written(name, tmp_p
 
 
 def test_the_answers_of_a_private_evaluation_stay_out_unless_asked_for(tmp_path):
+    options = {"results": tmp_path, "in_process": True, "quiet": True}
     generate("equilibrium-paper", 731905284617, tmp_path / "data")
-    evaluate("continuation", name="mine", data=tmp_path / "data", results=tmp_path, quiet=True)
+    evaluate("continuation", name="mine", data=tmp_path / "data", **options)
     for private in (True, False):
         site = build_site(build_leaderboard(tmp_path, "mine"), tmp_path / "site", private).parent
         evidence = pd.read_parquet(site / "leaderboard.parquet")["evidence"]

@@ -17,6 +17,7 @@ from regimebench.leaderboard.site import build_site
 from regimebench.leaderboard.submissions.entry import Submission
 
 NAME, TASK = "<b>mine</b> ../x", "equilibrium-paper"
+HERE = {"in_process": True, "quiet": True}
 MODEL = """
 from pathlib import Path
 from regimebench import Diagram, Threshold
@@ -39,8 +40,8 @@ def original(tmp_path_factory):
     (folder / "shift.txt").write_text("1e-6")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        evaluate(f"{folder}/mine.py:Shifted", TASK, 2, {"factor": 10}, name=NAME, quiet=True)
-        evaluate("continuation", TASK, name="tuning", split="dev", quiet=True)
+        evaluate(f"{folder}/mine.py:Shifted", TASK, 2, {"factor": 10}, name=NAME, **HERE)
+        evaluate("continuation", TASK, name="tuning", split="dev", **HERE)
         submit(NAME, authors="<script>x</script>", url='https://example.org/"x', description="a&b")
     return folder
 
@@ -182,7 +183,7 @@ def test_a_submission_is_ranked_on_seeds_0_to_4_and_on_nothing_less(file):
     assert (entry().rank, entry().seeds) == ("–", 2)
     assert "unranked" in verify(file).notes[0]
     options = {"name": NAME, "quiet": True, "reuse": True}
-    evaluate("mine.py:Shifted", TASK, 5, {"factor": 10}, jobs=2, **options)
+    evaluate("mine.py:Shifted", TASK, 5, {"factor": 10}, in_process=True, **options)
     evaluate("mine.py:Shifted", TASK, 6, {"factor": 10}, timeout=0.01, **options)
     assert submit(NAME).declared.description == "a&b"
     assert (entry().rank, entry().seeds, entry().marks) == ("1", 5, "†")
@@ -191,7 +192,7 @@ def test_a_submission_is_ranked_on_seeds_0_to_4_and_on_nothing_less(file):
 def test_submit_drops_no_run_of_an_earlier_file(file):
     before = file.read_bytes()
     Path("shift.txt").write_text("1e-5")
-    evaluate("mine.py:Shifted", TASK, 1, {"factor": 10}, name=NAME, quiet=True)
+    evaluate("mine.py:Shifted", TASK, 1, {"factor": 10}, name=NAME, **HERE)
     with pytest.raises(UsageError, match=f"lacks, on {TASK}"):
         submit(NAME)
     assert file.read_bytes() == before

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 from regimebench.leaderboard import uncertainty
 from regimebench.leaderboard.uncertainty import TaskScores
-from regimebench.metrics import autocorrelation_mismatch
+from regimebench.metrics.pooling import Correlations
 from regimebench.tasks.interface import points
 
 
@@ -46,14 +46,17 @@ def test_intervals_cover_a_climate_score_which_is_no_mean_over_blocks():
     def series(pull):
         return lfilter([1], [1, -pull, 0.95], rng.standard_normal((64, 500)), axis=1)[:, 200:]
 
-    def score(model, truth, left_out=None):
-        kept = np.arange(64) % 16 != left_out
-        return points(autocorrelation_mismatch(model[kept], truth[kept]), 1, 0.01)
+    kept = [np.flatnonzero(np.arange(64) % 16 != left_out) for left_out in (None, *range(16))]
+
+    def curves(runs):
+        correlations = Correlations(runs, 100)
+        return np.array([correlations.pooled(rows)[1:] for rows in kept])
 
     for _ in range(150):
-        truth, models = series(1.85), [series(1.87) for _ in range(3)]
-        scores = np.array([score(model, truth) for model in models])
-        replicates = [np.array([score(model, truth, k) for k in range(16)]) for model in models]
+        truth, models = curves(series(1.85)), [curves(series(1.87)) for _ in range(3)]
+        mismatches = np.sqrt(np.mean((np.array(models) - truth) ** 2, axis=2))
+        table = np.vectorize(points)(mismatches, 1, 0.01)
+        scores, replicates = table[:, 0], table[:, 1:]
         found.append(np.ravel(uncertainty.means([TaskScores.of([(scores, replicates)])])))
     means, margins = np.transpose(found)
     assert np.mean(np.abs(means - means.mean()) < margins) > 0.91
