@@ -21,6 +21,9 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "pdf.fonttype": 42,
 }
+_NO_DEFAULT_ENGINE: dict[Any, Any] = dict.fromkeys(
+    ("figure.autolayout", "figure.constrained_layout.use"), False
+)
 _MARKS = {"fold": ("o", palette.ACCENT), "hopf": ("s", palette.GREEN)}
 
 
@@ -100,8 +103,7 @@ def cost_figure(entries: pd.DataFrame) -> Figure:
 def rendered(figure: Figure, form: str) -> bytes:
     """A figure as `"png"` or `"pdf"`."""
     stream, engine = io.BytesIO(), figure.get_layout_engine()
-    no_default_engine = {"figure.autolayout": False, "figure.constrained_layout.use": False}
-    with plt.rc_context(STYLE | no_default_engine):
+    with plt.rc_context(STYLE | _NO_DEFAULT_ENGINE):
         # Laid out beforehand, since `savefig` draws a figure that has an engine twice.
         if engine:
             engine.execute(figure)

@@ -161,7 +161,8 @@ def _run_problem(rows: list[Any], expected: list[Any], evidence: _Evidence) -> s
 def _arithmetic_problem(score: Any, ranked: list[Any], expected: list[Any]) -> str:
     if list(map(_METRIC, ranked)) != list(map(_METRIC, expected)):
         return f"its ranked metrics must be {', '.join(dict.fromkeys(m.metric for m in expected))}"
-    if not same(*(list(map(attrgetter(*_ANCHORS), rows)) for rows in (ranked, expected))):
+    anchors = attrgetter(*_ANCHORS)
+    if not same(list(map(anchors, ranked)), list(map(anchors, expected))):
         return "its anchors or weights are not the task's"
     if any(m.value < 0 or (m.replicates < 0).any() for m in ranked):
         return "an error is negative"
