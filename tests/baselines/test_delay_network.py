@@ -4,7 +4,6 @@ from scipy.signal import lfilter
 
 from regimebench import Query, Trajectories, UsageError
 from regimebench.baselines.forecasters.delay_network import DelayNetwork
-from regimebench.baselines.numerics.gauss_newton_network import Network
 
 
 def plain(values):
@@ -14,18 +13,6 @@ def plain(values):
 def forecast(model, values, steps, sample=False):
     query = Query(plain(values), np.empty((len(values), steps, 0)), sample)
     return model.forecast(query, np.random.default_rng(0))
-
-
-def test_the_gradients_match_finite_differences():
-    rng = np.random.default_rng(0)
-    network = Network.random([3, 4, 5, 2], rng)
-    network = network.moved(rng.normal(0, 0.3, network.size))
-    inputs, mixtures = rng.normal(size=(6, 3)), rng.normal(size=(6, 2))
-    expected = [
-        ((network.moved(step)(inputs) - network.moved(-step)(inputs)) * mixtures).sum(axis=1) / 2e-6
-        for step in 1e-6 * np.eye(network.size)
-    ]
-    assert network.gradients(inputs, mixtures) == pytest.approx(np.array(expected), abs=1e-8)
 
 
 def test_it_learns_the_lozi_map_from_one_channel_and_stays_on_its_attractor():

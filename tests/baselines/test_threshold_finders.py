@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 
 from regimebench import Samples, System, load_data
 from regimebench.baselines import (
@@ -10,8 +9,6 @@ from regimebench.baselines import (
     NeuralSurrogate,
     SeparableSurrogate,
 )
-from regimebench.baselines.numerics.optimizers import adam
-from regimebench.baselines.numerics.tanh_network import TanhNetwork
 
 
 def rng():
@@ -72,6 +69,14 @@ def test_the_arclength_einn_tells_an_isola_from_a_pitchfork_and_from_nothing(equ
     ]
 
 
+def test_a_loose_tolerance_leaves_the_arcs_one_branch():
+    system = System.from_equations({"u": "r + u - u**3"}, "r", (-1, 1), {"u": (-2, 2)})
+    diagram = ArclengthEinn(tolerance=1e-2).find_thresholds(system, rng())
+    folds = [point.parameter for point in diagram.thresholds]
+    assert folds == pytest.approx([-2 / 27**0.5, 2 / 27**0.5], abs=1e-2)
+    assert len(diagram.branches) == 1
+
+
 def test_the_separable_fit_has_the_values_and_the_slopes_of_a_rate_law():
     equations = {"u": "r*u*(1 - v)", "v": "exp(u)*v - r/(1 + u)"}
     system = System.from_equations(equations, "r", (0, 1), {"u": (0, 1), "v": (0, 1)})
@@ -92,35 +97,26 @@ def test_the_papers_recipe_learns_a_parabola():
     assert fold.parameter == pytest.approx(0, abs=5e-3)
 
 
-def test_the_networks_derivatives_and_adam_match_torch():
-    network, x = TanhNetwork((2, 5, 4, 3)), rng().standard_normal((7, 2))
-    start = network.initial_weights(rng(), 1.0)
-
-    def in_torch(weights, inputs):
-        for k, layer in enumerate(network._layers(weights)):
-            inputs = (inputs.tanh() if k else inputs) @ layer[:-1] + layer[-1]
-        return inputs
-
-    def linearise(weights):
-        values = network.activations(weights, x)
-        return values[-1].ravel(), network.weight_jacobian(
-            weights, values, np.tile(np.eye(3), (7, 1, 1))
-        )
-
-    def objective(weights):
-        values = network.activations(weights, x)
-        return np.mean(values[-1] ** 2), network.gradient(weights, values, 2 * values[-1] / 21)
-
-    weights, inputs = torch.tensor(start, requires_grad=True), torch.tensor(x)
-    by_weights, by_inputs = torch.autograd.functional.jacobian(in_torch, (weights, inputs))
-    assert linearise(start)[1] == pytest.approx(by_weights.flatten(0, 1).numpy())
-    assert network.input_jacobian(start, x) == pytest.approx(by_inputs.sum(2).numpy())
-    optimizer = torch.optim.Adam([weights], 1e-3)
-    for _ in range(20):
-        optimizer.zero_grad()
-        in_torch(weights, inputs).square().mean().backward()
-        optimizer.step()
-    assert adam(objective, start, 20, 0.0, 1e-3) == pytest.approx(weights.detach().numpy())
+@pytest.mark.parametrize("model", [GaussianProcess(), NeuralSurrogate(), SeparableSurrogate()])
+def test_a_fits_slopes_are_those_of_its_values_at_any_batch_of_points(model):
+    z = [5, -2, 0] + rng().random((40, 3)) * [2, 0.5, 30]
+    u, v, r = z.T
+    values = np.column_stack([np.sin(u) * v + r / 30, 100 * (u - v * v)])
+    fit = model.surrogate(Samples(z[:, :2], r, values, 0.1), rng())
+    state, parameter = z[:6, :2].reshape(2, 3, 2), r[:6].reshape(2, 3)
+    slopes = [*np.moveaxis(fit.jacobian(state, parameter), -1, 0)]
+    slopes.append(fit.parameter_derivative(state, parameter))
+    for slope, step in zip(slopes, 1e-4 * np.eye(3), strict=True):
+        ahead, behind = (fit.residual(state + s[:2], parameter + s[2]) for s in (step, -step))
+        assert slope == pytest.approx((ahead - behind) / 2e-4, rel=1e-4, abs=1e-4)
+    assert fit.jacobian(z[:0, :2], r[:0]).shape == (0, 2, 2)
+    # Neither an answer nor a point that the caller changes in place may reach a later answer.
+    expected = fit.residual(state, parameter)[:, 1].copy()
+    point = state[0, 0].copy()
+    fit.residual(point, r[1])[:] = 0
+    assert fit.residual(point, r[1]).all()
+    point[:] = state[0, 1]
+    assert fit.residual(point, r[1]) == pytest.approx(expected[0])
 
 
 @pytest.mark.parametrize(("count", "noise", "tolerance"), [(64, 0.0, 1e-3), (256, 0.01, 1e-2)])

@@ -32,6 +32,8 @@ OWN_INPUTS = {
     "convolutional": {"chaos-lorenz96": {}},
     "sparse-rational": {"logistic-noisy": {"max_terms": 12}},
     "delay-network": {"chaos-ikeda": {"windows": 2, "widths": 6}},
+    # At a finer tolerance, rounding decides where the arcs end.
+    "arclength-einn": {"equilibrium-paper": {"tolerance": 1e-5}},
     "chronos-bolt-tiny": {"chaos-ikeda": {"stride": 2}},
     "chronos-2": {"chaos-lorenz": {"stride": 2}},
 }

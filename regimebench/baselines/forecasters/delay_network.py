@@ -2,15 +2,16 @@
 
 from copy import copy
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
+from regimebench.baselines.numerics.batch_descent import descent
 from regimebench.baselines.numerics.encoding import Encoding, unit_gain
-from regimebench.baselines.numerics.gauss_newton_network import Network, descent
 from regimebench.baselines.numerics.rehearsal import Rehearsal, thinned
+from regimebench.baselines.numerics.tanh_network import TanhNetwork
 from regimebench.contract import Array, Autoregressive, Trajectories, UsageError, require_count
 
 _MOST_CHANNELS, _MOST_INPUTS = 8, 24
@@ -107,15 +108,23 @@ class DelayNetwork(Autoregressive):
     def _train(self, train: Trajectories, validation: Trajectories, rng: Generator) -> None:
         inputs, targets = self._examples(train, self.kicked, rng)
         held_inputs, held_targets = self._examples(validation, 0, rng)
-        start = Network.random([inputs.shape[1], *self.widths, targets.shape[1]], rng)
-        self._network = min(
-            islice(descent(start, inputs, targets, rng), self.iterations),
-            key=lambda network: np.abs(held_targets - network(held_inputs.astype("f4"))).mean(),
-        )
-        self._errors = held_targets - self._network(held_inputs)
+        self._network = network = TanhNetwork((inputs.shape[1], *self.widths, targets.shape[1]))
+        self._weights = min(
+            islice(descent(network, _start(network, rng), inputs, targets, rng), self.iterations),
+            key=lambda weights: np.abs(held_targets - network(weights, held_inputs)).mean(),
+        ).astype(float)
+        self._errors = held_targets - network(self._weights, held_inputs)
 
     def step(self, history: Array, parameters: Array, rng: Generator | None) -> Array:
-        value = self._network(self._inputs(history, parameters))
+        value = self._network(self._weights, self._inputs(history, parameters))
         if rng:
             value += self._errors[rng.integers(len(self._errors), size=len(value))]
         return self._encoding.decode(history, value)
+
+
+def _start(network: TanhNetwork, rng: Generator) -> Array:
+    """Random weights whose answers are near 0."""
+    layers = [rng.standard_normal((m + 1, n)) / np.sqrt(m + 1) for m, n in pairwise(network.sizes)]
+    layers[-1] /= 100
+    # Each bias is drawn first, and stored last.
+    return np.concatenate([np.roll(layer, -1, axis=0).ravel() for layer in layers])

@@ -55,7 +55,7 @@ class BranchNetwork:
     def parameter_slope(self, s: Array) -> Array:
         if self.lead == len(self.unit.low) - 1:
             return np.ones(len(s))
-        return self.network.input_jacobian(self.weights, self.inputs(s))[:, -1, 0]
+        return self.network.with_slopes(self.weights, self.inputs(s))[1][:, -1, 0]
 
     def valid(self, z: Array, tolerance: float) -> np.ndarray:
         """Which points lie in the box, within `tolerance` of an equilibrium."""

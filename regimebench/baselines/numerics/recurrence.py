@@ -5,24 +5,13 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from regimebench.baselines.numerics.rational_tanh import tanh
 from regimebench.contract import Array
 
 # Links on this many diagonals of their matrix, or fewer, are left out of the matrix product.
 FEW_DIAGONALS = 8
 
 _kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-
-
-@_kernel  # type: ignore[untyped-decorator]
-def _tanh(x: float) -> float:
-    """To a few units of rounding. Unlike the C library's, it can be vectorised."""
-    x = (20.0 if x > 20.0 else -20.0 if x < -20.0 else x) / 4
-    # Lambert's continued fraction gives tanh(x) = p/q; the angle is then doubled twice.
-    s = x * x
-    p = x * ((((s + 990) * s + 135135) * s + 4729725) * s + 34459425)
-    q = (((45 * s + 13860) * s + 945945) * s + 16216200) * s + 34459425
-    p, q = 2 * p * q, p * p + q * q
-    return 2 * p * q / (p * p + q * q)
 
 
 @_kernel  # type: ignore[untyped-decorator]
@@ -49,7 +38,7 @@ def _advance(
             for u in range(units):
                 sums[u] += a[u] * w[u] + b[u] * x[u] + c[u] * y[u] + d[u] * z[u]
         for unit in range(units):
-            values[unit] += rate * (_tanh(sums[unit]) - values[unit])
+            values[unit] += rate * (tanh(sums[unit]) - values[unit])
 
 
 class Recurrence:

@@ -1,10 +1,14 @@
 """From samples in any units to the unit box and residuals of about 1, and back."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from regimebench.contract import Array, Samples, System, UsageError
+
+# From points `[point, n + 1]` on [−1, 1] to F `[point, n]` and its slopes `[point, n, n + 1]`.
+Fit = Callable[[Array], tuple[Array, Array]]
 
 # Samples that are uniform in the unit box leave a gap of 16/count at its edge once in 10⁷ times.
 _GAP = 16
@@ -23,37 +27,49 @@ class SampleUnits:
     sizes: Array
 
     @classmethod
-    def of(cls, samples: Samples) -> "SampleUnits":
+    def of(cls, samples: Samples) -> tuple["SampleUnits", Samples]:
+        """The units, and the samples in them, with the noise of the noisiest component."""
         points, residual = _checked(samples)
         low, high = points.min(axis=0), points.max(axis=0)
         gap = min(_GAP / len(points), 0.25)
         unit = (low >= 0) & (low < gap) & (high <= 1) & (high > 1 - gap)
         bounds = np.where(unit[:, None], [0.0, 1.0], np.column_stack([low, high]))
         medians = np.array([np.median(np.abs(column[column != 0])) for column in residual.T])
-        return cls(bounds, np.where((medians > _SMALL) & (medians < _LARGE), 1, medians / _USUAL))
+        sizes = np.where((medians > _SMALL) & (medians < _LARGE), 1, medians / _USUAL)
+        z = (points - bounds[:, 0]) / np.diff(bounds)[:, 0]
+        noise = float(np.max(samples.noise / sizes))
+        return cls(bounds, sizes), Samples(z[:, :-1], z[:, -1], residual / sizes, noise)
 
-    def scaled(self, samples: Samples) -> Samples:
-        """The samples in these units. The noise is that of the noisiest component."""
-        points, residual = _checked(samples)
-        z = (points - self.bounds[:, 0]) / np.diff(self.bounds)[:, 0]
-        noise = float(np.max(samples.noise / self.sizes))
-        return Samples(z[:, :-1], z[:, -1], residual / self.sizes, noise)
-
-    def physical(self, fit: System) -> System:
+    def system(self, fit: Fit) -> System:
         """A fit of the scaled samples, in the units that they were given in."""
-        low, span = self.bounds[:, 0], np.diff(self.bounds)[:, 0]
+        size, middle, half = (
+            len(self.sizes),
+            self.bounds.mean(axis=1),
+            np.diff(self.bounds)[:, 0] / 2,
+        )
+        by_state, by_parameter = self.sizes[:, None] / half[:-1], self.sizes / half[-1]
+        # The three functions are mostly asked about the same points, one after another.
+        latest: dict[object, tuple[Array, Array]] = {}
 
-        def unit(state: Array, parameter: Array) -> tuple[Array, Array]:
-            return (state - low[:-1]) / span[:-1], (parameter - low[-1]) / span[-1]
+        def at(state: Array, parameter: Array) -> tuple[Array, Array]:
+            x = np.concatenate([state, np.asarray(parameter)[..., None]], axis=-1, dtype=float)
+            key = x.shape, x.tobytes()
+            if (found := latest.get(key)) is None:
+                values, slopes = fit((x.reshape(-1, size + 1) - middle) / half)
+                shape = *x.shape[:-1], size
+                found = values.reshape(shape), slopes.reshape(*shape, size + 1)
+                latest.clear()
+                latest[key] = found
+            return found
 
-        by_state, by_parameter = self.sizes[:, None] / span[:-1], self.sizes / span[-1]
-        return replace(
-            fit,
+        return System(
+            variables=tuple(f"state_{k}" for k in range(size)),
+            parameter="parameter",
             box=self.bounds[:-1],
             parameter_range=(float(self.bounds[-1, 0]), float(self.bounds[-1, 1])),
-            residual=lambda *x: fit.residual(*unit(*x)) * self.sizes,
-            jacobian=lambda *x: fit.jacobian(*unit(*x)) * by_state,
-            parameter_derivative=lambda *x: fit.parameter_derivative(*unit(*x)) * by_parameter,
+            residual=lambda *point: at(*point)[0] * self.sizes,
+            jacobian=lambda *point: at(*point)[1][..., :-1] * by_state,
+            parameter_derivative=lambda *point: at(*point)[1][..., -1] * by_parameter,
         )
 
 

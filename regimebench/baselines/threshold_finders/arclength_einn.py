@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import null_space
 
-from regimebench.baselines.numerics.optimizers import levenberg_marquardt
+from regimebench.baselines.numerics.factored_jacobian import FactoredJacobian
+from regimebench.baselines.numerics.optimizers import Evaluation, levenberg_marquardt
 from regimebench.baselines.numerics.tanh_network import TanhNetwork
 from regimebench.contract import Array, Diagram, System, require_count
 from regimebench.systems.continuation import Curve, UnitSystem, trace_diagram
@@ -18,6 +19,8 @@ _CHECKED = np.linspace(0, 1, 41)
 _NODES_PER_ARC = 8
 # The tangent may turn by about 37° along an arc.
 _MIN_ALIGNMENT = 0.8
+# An arc starts close to its branch, so its first step needs next to no damping.
+_DAMPING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,8 @@ class _Arc:
 
     def at(self, s: Array) -> tuple[Array, Array]:
         """Points and unit tangents, `[point, n + 1]`."""
-        inputs = 2 * s[:, None] - 1
-        bend = 2 * self.network.input_jacobian(self.weights, inputs)[..., 0]
-        velocity = self.chord + bend @ self.across
-        points = self.points(s, self.network(self.weights, inputs))
+        outputs, slopes = self.network.with_slopes(self.weights, 2 * s[:, None] - 1)
+        points, velocity = self.points(s, outputs), self.chord + 2 * slopes[..., 0] @ self.across
         return points, velocity / np.linalg.norm(velocity, axis=1, keepdims=True)
 
     def passes(self, z: Array) -> float | None:
@@ -104,22 +105,21 @@ class ArclengthEinn:
         sizes = np.hypot.reduce(slopes, axis=1) + 1e-300
         gauge = np.linalg.pinv(slopes / sizes[:, None] @ arc.across.T) / sizes
 
-        def errors(z: Array) -> Array:
-            return np.ravel(unit.residual(z) @ gauge.T)
+        straight = origin + s[:, None] * chord
 
-        def linearise(weights: Array) -> tuple[Array, Array]:
-            values = network.activations(weights, inputs)
-            z = arc.points(s, values[-1])
-            seeds = gauge @ unit.slopes(z) @ arc.across.T
-            return errors(z), network.weight_jacobian(weights, values, seeds)
+        def evaluate(weights: Array) -> Evaluation:
+            outputs, activations = network.forward(weights, inputs)
+            z = straight + outputs.dot(arc.across)
 
-        weights = levenberg_marquardt(
-            lambda weights: errors(arc.points(s, network(weights, inputs))),
-            linearise,
-            weights,
-            self.iterations,
-            target=float(self.tolerance / length / 10) ** 2 / size,
-        )
+            def linearise() -> FactoredJacobian:
+                seeds = gauge @ unit.slopes(z) @ arc.across.T
+                return network.jacobian(weights, activations, seeds)
+
+            return unit.residual(z).dot(gauge.T), linearise
+
+        # However loose the tolerance, arcs must meet closely enough to count as one branch.
+        target = float(min(self.tolerance, SAME) / length / 10) ** 2 / size
+        weights = levenberg_marquardt(evaluate, weights, self.iterations, target, damping=_DAMPING)
         return replace(arc, weights=weights)
 
     def _chain(

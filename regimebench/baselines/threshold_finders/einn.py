@@ -1,6 +1,6 @@
 """The equilibrium-informed neural network."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from regimebench.baselines.numerics.branch_network import BranchNetwork
-from regimebench.baselines.numerics.optimizers import adam, levenberg_marquardt
+from regimebench.baselines.numerics.factored_jacobian import FactoredJacobian
+from regimebench.baselines.numerics.optimizers import Evaluation, adam, levenberg_marquardt
 from regimebench.baselines.numerics.outline import Outline, longest_outline
 from regimebench.baselines.numerics.tanh_network import TanhNetwork
 from regimebench.baselines.threshold_finders.separable_surrogate import SeparableSurrogate
@@ -122,7 +123,7 @@ class Einn:
             # Start on the box's centre line, where the equations are surely defined.
             weights[-(self.width + 1) * len(others) :] *= 0.1
         graph = BranchNetwork(unit, lead, interval, network, weights, input_map, output_map, s)
-        return self._trained(graph, lambda rows: rows)
+        return self._trained(graph)
 
     def _from_outline(self, unit: UnitSystem, outline: Outline, rng: Generator) -> BranchNetwork:
         """The fit of a stretch of branch, starting from a sketch of it."""
@@ -143,41 +144,33 @@ class Einn:
         )
         graph = BranchNetwork(unit, lead, interval, network, weights, (-1.0, 2.0), output_map, s)
         gauge = _distance_gauge(unit.slopes(z)) / output_map[1].max()
-        return self._trained(graph, lambda rows: gauge @ rows)
+        return self._trained(graph, gauge)
 
-    def _trained(self, graph: BranchNetwork, weigh: Callable[[Array], Array]) -> BranchNetwork:
-        """The graph after training on the residual. `weigh` mixes rows `[node, equation, ...]`."""
+    def _trained(self, graph: BranchNetwork, gauge: Array | None = None) -> BranchNetwork:
+        """The graph after training on the residual, times `gauge [node, n, n]` if given."""
         unit, network, weights, s = graph.unit, graph.network, graph.weights, graph.nodes
-        inputs, others = graph.inputs(s), np.delete(np.arange(len(unit.low)), graph.lead)
+        inputs, axes = graph.inputs(s), np.eye(len(unit.low))
+        origins = graph.points(s, np.zeros((len(s), len(axes) - 1)))
+        directions = graph.output_map[1][:, None] * np.delete(axes, graph.lead, axis=0)
+        others = np.delete(np.arange(len(axes)), graph.lead)
         iterations = self.iterations or _DEFAULT_ITERATIONS[self.optimizer]
 
-        def weighed(z: Array) -> Array:
-            return weigh(unit.residual(z)[..., None])[..., 0]
+        def evaluate(weights: Array) -> Evaluation:
+            outputs, activations = network.forward(weights, inputs)
+            z = origins + outputs.dot(directions)
+            errors = unit.residual(z)
 
-        def residuals(weights: Array) -> Array:
-            return weighed(graph.points(s, network(weights, inputs))).ravel()
+            def linearise() -> FactoredJacobian:
+                seeds = unit.slopes(z).take(others, axis=-1) * graph.output_map[1]
+                seeds = seeds if gauge is None else gauge @ seeds
+                return network.jacobian(weights, activations, seeds)
 
-        def forward(weights: Array) -> tuple[list[Array], Array, Array]:
-            """The activations, F, and its derivatives by the network's outputs."""
-            values = network.activations(weights, inputs)
-            z = graph.points(s, values[-1])
-            return values, weighed(z), weigh(unit.slopes(z)[..., others] * graph.output_map[1])
-
-        def linearise(weights: Array) -> tuple[Array, Array]:
-            values, errors, seeds = forward(weights)
-            return errors.ravel(), network.weight_jacobian(weights, values, seeds)
-
-        def objective(weights: Array) -> tuple[float, Array]:
-            values, errors, seeds = forward(weights)
-            pull = (errors[:, None] @ seeds)[:, 0] * (2 / errors.size)
-            return np.vdot(errors, errors) / errors.size, network.gradient(weights, values, pull)
+            return errors if gauge is None else (gauge @ errors[..., None])[..., 0], linearise
 
         if self.optimizer == "adam":
-            weights = adam(objective, weights, iterations, self.target_loss, self.learning_rate)
+            weights = adam(evaluate, weights, iterations, self.target_loss, self.learning_rate)
         else:
-            weights = levenberg_marquardt(
-                residuals, linearise, weights, iterations, self.target_loss
-            )
+            weights = levenberg_marquardt(evaluate, weights, iterations, self.target_loss)
         return replace(graph, weights=weights)
 
     def _thresholds(

@@ -6,14 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
+from regimebench.baselines.numerics.sample_units import Fit
 from regimebench.baselines.numerics.tanh_network import TanhNetwork
-from regimebench.baselines.threshold_finders.surrogate import (
-    Surrogate,
-    centred_points,
-    surrogate_system,
-    trust,
-)
-from regimebench.contract import Samples, System
+from regimebench.baselines.threshold_finders.surrogate import Surrogate, centred_points, trust
+from regimebench.contract import Array, Samples, require_count
+
+# A fit that is this close to the samples has nothing more to learn from them.
+_EXACT = 1e-8
 
 
 @dataclass(kw_only=True)
@@ -26,7 +25,7 @@ class NeuralSurrogate(Surrogate):
         width: Units in each hidden layer.
         layers: Hidden layers.
         members: Networks that are averaged.
-        iterations: Training steps.
+        iterations: The most training steps.
         decay: The weight penalty is this times the variance of the samples' noise.
         knee: Samples with |F| above this lie far from any equilibrium, and count for less.
     """
@@ -39,10 +38,14 @@ class NeuralSurrogate(Surrogate):
     knee: float = 1.0
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "equilibrium-noisy": {"members": 2, "iterations": 50, "knee": 5.0}
+        "equilibrium-noisy": {"layers": 3, "members": 2, "iterations": 50, "knee": 5.0}
     }
 
-    def _unit_surrogate(self, samples: Samples, rng: Generator) -> System:
+    def __post_init__(self) -> None:
+        for name in ("width", "layers", "members", "iterations"):
+            require_count(name, getattr(self, name))
+
+    def _fit(self, samples: Samples, rng: Generator) -> Fit:
         x, size = centred_points(samples), samples.state.shape[1]
         network = TanhNetwork((size + 1, *[self.width] * self.layers, size))
         ensemble = [
@@ -52,12 +55,15 @@ class NeuralSurrogate(Surrogate):
                 samples.residual,
                 self.iterations,
                 trust(samples, self.knee),
+                target=_EXACT**2,
                 decay=self.decay * samples.noise**2,
+                settle=True,
             )
             for _ in range(self.members)
         ]
-        return surrogate_system(
-            size,
-            lambda points: np.mean([network(w, points) for w in ensemble], axis=0),
-            lambda points: np.mean([network.input_jacobian(w, points) for w in ensemble], axis=0),
-        )
+
+        def mean(points: Array) -> tuple[Array, Array]:
+            values, slopes = zip(*(network.with_slopes(w, points) for w in ensemble), strict=True)
+            return np.add.reduce(values) / self.members, np.add.reduce(slopes) / self.members
+
+        return mean

@@ -4,24 +4,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebder, chebvander
 from numpy.random import Generator
 
-from regimebench.baselines.numerics.optimizers import levenberg_marquardt
-from regimebench.baselines.threshold_finders.surrogate import (
-    Surrogate,
-    centred_points,
-    surrogate_system,
-    trust,
-)
-from regimebench.contract import Array, Samples, System, require_count
+from regimebench.baselines.numerics.product_sums import ProductSum
+from regimebench.baselines.numerics.sample_units import Fit
+from regimebench.baselines.threshold_finders.surrogate import Surrogate, centred_points, trust
+from regimebench.contract import Samples, require_count
 
 _INITIAL_SPREAD = 0.5
-
-
-def _cofactors(factors: Array) -> Array:
-    """For each of `factors [coordinate, ...]`, the product of the others."""
-    return np.array([np.delete(factors, k, axis=0).prod(axis=0) for k in range(len(factors))])
+# A member whose cost is more than this times the lowest is stuck, and would bring in false folds.
+_STUCK = 1.5
 
 
 @dataclass(kw_only=True)
@@ -31,14 +23,15 @@ class SeparableSurrogate(Surrogate):
     F(z) = Σ_term mixing[term] · Π_k φ[k, term](z_k), where each φ is a Chebyshev series.
 
     Rate laws are mostly short sums of such products, and stay so when each coordinate is
-    distorted on its own. The fit is the mean of `members`, each by Levenberg–Marquardt.
+    distorted on its own. Several fits are made by Levenberg–Marquardt, and those that are about as
+    good as the best are averaged.
 
     Attributes:
         terms: Products for each of F's components; there is one more in all.
         degree: The degree of each Chebyshev series.
-        members: Fits that are averaged.
+        members: Fits that are made.
         smoothness: A series' coefficients are expected to fall by this factor a degree.
-        iterations: Training steps.
+        iterations: The most training steps.
         misfit: The error allowed on each sample besides its noise, which sets the weight penalty.
         knee: Samples with |F| above this lie far from any equilibrium, and count for less.
     """
@@ -59,52 +52,27 @@ class SeparableSurrogate(Surrogate):
         for name in ("terms", "degree", "members", "iterations"):
             require_count(name, getattr(self, name))
 
-    def _unit_surrogate(self, samples: Samples, rng: Generator) -> System:
-        fits = [self._fit(samples, rng) for _ in range(self.members)]
-        mixing = np.concatenate([mixing for mixing, _ in fits]) / self.members
-        series = np.concatenate([series for _, series in fits], axis=2)
-        derivatives = chebder(series, axis=1)
+    def _fit(self, samples: Samples, rng: Generator) -> Fit:
+        members = [self._member(samples, rng) for _ in range(self.members)]
+        lowest = min(cost for _, cost in members)
+        fits = [fit for fit, cost in members if not cost > _STUCK * lowest]
+        mixing = np.concatenate([fit.mixing for fit in fits]) / len(fits)
+        return ProductSum(mixing, np.concatenate([fit.series for fit in fits], axis=2)).with_slopes
 
-        def values(points: Array) -> Array:
-            return np.asarray((chebvander(points.T, self.degree) @ series).prod(axis=0) @ mixing)
-
-        def slopes(points: Array) -> Array:
-            basis = chebvander(points.T, self.degree)
-            by_term = _cofactors(basis @ series) * (basis[..., :-1] @ derivatives)
-            return np.moveaxis(by_term @ mixing, 0, -1)
-
-        return surrogate_system(mixing.shape[1], values, slopes)
-
-    def _fit(self, samples: Samples, rng: Generator) -> tuple[Array, Array]:
-        """The mixing `[term, n]`, and the series' coefficients `[coordinate, degree + 1, term]`."""
-        count, size = samples.residual.shape
-        terms, scales = self.terms * size + 1, self.smoothness ** np.arange(self.degree + 1)
-        basis = chebvander(centred_points(samples).T, self.degree) * scales
-        trusted = trust(samples, self.knee)
-
-        def unpacked(weights: Array) -> tuple[Array, Array]:
-            mixing, series = np.split(weights, [terms * size])
-            return mixing.reshape(terms, size), series.reshape(size + 1, -1, terms)
-
-        def errors(weights: Array) -> Array:
-            mixing, series = unpacked(weights)
-            return np.ravel(trusted * ((basis @ series).prod(axis=0) @ mixing - samples.residual))
-
-        def linearise(weights: Array) -> tuple[Array, Array]:
-            mixing, series = unpacked(weights)
-            factors = basis @ series
-            by_mixing = np.einsum("st,ij->sitj", trusted * factors.prod(axis=0), np.eye(size))
-            by_term = np.einsum("ksd,kst->skdt", basis, trusted * _cofactors(factors))
-            by_series = by_term[:, None] * mixing.T[:, None, None]
-            blocks = [block.reshape(count * size, -1) for block in (by_mixing, by_series)]
-            return errors(weights), np.hstack(blocks)
-
+    def _member(self, samples: Samples, rng: Generator) -> tuple[ProductSum, float]:
+        size = samples.residual.shape[1]
+        terms = self.terms * size + 1
+        scales = np.asarray(self.smoothness ** np.arange(self.degree + 1), float)
+        mixing = rng.normal(0, _INITIAL_SPREAD, (terms, size))
         # Each factor starts as a random straight line through 1.
-        start = rng.normal(0, _INITIAL_SPREAD, terms * (size + (size + 1) * (self.degree + 1)))
-        series = unpacked(start)[1]
+        series = rng.normal(0, _INITIAL_SPREAD, (size + 1, self.degree + 1, terms))
         series[:, 0] = 1
         series[:, 2:] /= 10
-        decay = samples.noise**2 + self.misfit**2
-        fitted = levenberg_marquardt(errors, linearise, start, self.iterations, decay=decay)
-        mixing, series = unpacked(fitted)
-        return mixing, series * scales[:, None]
+        return ProductSum(mixing, series * scales[:, None]).fitted(
+            centred_points(samples),
+            samples.residual,
+            trust(samples, self.knee),
+            scales,
+            self.iterations,
+            decay=samples.noise**2 + self.misfit**2,
+        )

@@ -1,12 +1,11 @@
 """What the methods that fit F to samples share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 
-from regimebench.baselines.numerics.sample_units import SampleUnits
+from regimebench.baselines.numerics.sample_units import Fit, SampleUnits
 from regimebench.contract import Array, Branch, Diagram, Samples, System
 from regimebench.systems.continuation import trace_diagram
 
@@ -15,13 +14,13 @@ class Surrogate(ABC):
     """Fits F to the samples, and finds the fit's folds by continuation."""
 
     @abstractmethod
-    def _unit_surrogate(self, samples: Samples, rng: Generator) -> System:
+    def _fit(self, samples: Samples, rng: Generator) -> Fit:
         """The fit of samples that lie in the unit box, and whose F is of about size 1."""
 
     def surrogate(self, samples: Samples, rng: Generator) -> System:
         """The fitted F in the samples' own units, as a system on the box that they cover."""
-        units = SampleUnits.of(samples)
-        return units.physical(self._unit_surrogate(units.scaled(samples), rng))
+        units, scaled = SampleUnits.of(samples)
+        return units.system(self._fit(scaled, rng))
 
     def infer_thresholds(self, samples: Samples, rng: Generator) -> Diagram:
         return folds_only(trace_diagram(self.surrogate(samples, rng), rng, starts=64))
@@ -36,27 +35,6 @@ def trust(samples: Samples, knee: float) -> Array:
 def centred_points(samples: Samples) -> Array:
     """State and parameter on [−1, 1], `[sample, n + 1]`."""
     return 2 * np.column_stack([samples.state, samples.parameter]) - 1
-
-
-def surrogate_system(
-    size: int, values: Callable[[Array], Array], slopes: Callable[[Array], Array]
-) -> System:
-    """A system on the unit box, from F `[point, n]` and its Jacobian at centred points."""
-
-    def at(function: Callable[[Array], Array], state: Array, parameter: Array) -> Array:
-        x = 2 * np.concatenate([state, np.asarray(parameter)[..., None]], axis=-1) - 1
-        out = function(x.reshape(-1, size + 1))
-        return out.reshape(*x.shape[:-1], *out.shape[1:])
-
-    return System(
-        variables=tuple(f"state_{k}" for k in range(size)),
-        parameter="parameter",
-        box=np.tile([0.0, 1.0], (size, 1)),
-        parameter_range=(0.0, 1.0),
-        residual=lambda *point: at(values, *point),
-        jacobian=lambda *point: 2 * at(slopes, *point)[..., :-1],
-        parameter_derivative=lambda *point: 2 * at(slopes, *point)[..., -1],
-    )
 
 
 def folds_only(diagram: Diagram) -> Diagram:

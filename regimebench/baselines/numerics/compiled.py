@@ -1,0 +1,13 @@
+"""How the loops of the small fits are compiled."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+from numba import njit
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def compiled(function: _Function) -> _Function:
+    """Numba's version of a function, kept on disk. NaN and infinity pass through as in NumPy."""
+    return cast(_Function, njit(cache=True, error_model="numpy", fastmath={"contract"})(function))
