@@ -37,6 +37,9 @@ class _Tanh(sympy.Function):  # type: ignore[misc]
 
 def _derivative(formula: Any, variable: Any) -> Any:
     """∂formula/∂variable. It must pass through `printable` before it is compiled."""
+    coefficient, rest = formula.as_coeff_Mul()
+    if rest == variable:
+        return coefficient
     guarded = formula.replace(sympy.tanh, _Tanh).replace(
         lambda e: e.is_Pow and not (e.exp.is_Integer or e.is_number), lambda e: _Power(*e.args)
     )

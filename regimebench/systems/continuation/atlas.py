@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from regimebench.contract import Array, Diagram
-from regimebench.systems.continuation.curve import SAME, Curve, Grid, near
+from regimebench.systems.continuation.curve import SAME, Curve
+from regimebench.systems.continuation.grids import Grid, near
 from regimebench.systems.continuation.unit_system import UnitSystem
 
 

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from regimebench.contract import Array, UsageError
 from regimebench.systems.continuation.axis_crossings import axis_crossings
-from regimebench.systems.continuation.kernels import kernel
+from regimebench.systems.continuation.grids import Grid, dots, lengths, merged, near, nearest_on
 from regimebench.systems.continuation.sign_changes import batched_zeros
 from regimebench.systems.continuation.unit_system import UnitSystem
 
@@ -24,72 +23,12 @@ _MAX_HALVINGS = 20
 _THOROUGH, _SPECTRAL_STEP = 48, 0.01
 
 
-class Grid(NamedTuple):
-    """Positions on a curve, with its points and unit tangents there, `[position, n + 1]`."""
-
-    s: Array
-    z: Array
-    tangents: Array
-
-    def pick(self, indices: np.ndarray) -> "Grid":
-        return Grid(*(part.take(indices, axis=0) for part in self))
-
-
-def _merged(grids: Sequence[Grid]) -> tuple[Grid, np.ndarray]:
-    """In order and without repeats. Also the indices of its positions, among all that came in."""
-    grid = Grid(*map(np.concatenate, zip(*grids, strict=True)))
-    order = np.unique(grid.s, return_index=True)[1]
-    return grid.pick(order), order
-
-
-def _dots(a: Array, b: Array) -> Array:
-    return np.asarray((a * b) @ np.ones(a.shape[1]))
-
-
-def lengths(vectors: Array) -> Array:
-    """Those of `vectors [vector, n + 1]`."""
-    return np.sqrt(_dots(vectors, vectors))
-
-
-def near(points: Array, others: Array | list[Array], radius: float) -> np.ndarray:
-    """Which of `points [point, n + 1]` lie within `radius` of any of the others."""
-    found = np.zeros(len(points), dtype=bool)
-    for other in others:
-        found |= np.abs(points - other).max(axis=1) < radius
-    return found
-
-
-@kernel  # type: ignore[untyped-decorator]
-def _nearest(path: Array, spacing: float, points: Array, reach: float, out: Any) -> None:
-    """The index of each point's nearest on a path with steps up to `spacing`, or −1 past reach."""
-    for p in range(len(points)):
-        out[p], best, j = -1, reach, 0
-        while j < len(path):
-            square = 0.0
-            for k in range(path.shape[1]):
-                square += (path[j, k] - points[p, k]) ** 2
-            distance = math.sqrt(square)
-            if distance < best:
-                out[p], best = j, distance
-            # The path needs this many steps before it can be nearer.
-            skip = (distance - best) / spacing
-            j += 1 + (int(min(skip, 1e9)) if skip > 0 else 0)
-
-
 def endless(limit: str) -> UsageError:
     """The refusal of a branch that is too long to follow."""
     return UsageError(
         f"A branch winds on for more than {limit}, so the diagram would be incomplete. "
         "Narrow the box or the parameter's range to the part that matters."
     )
-
-
-def _rough(grid: Grid, accuracy: Array | float) -> np.ndarray:
-    """Between which neighbouring points the curve does not run as their tangents say."""
-    chords, mean = grid.z[1:] - grid.z[:-1], grid.tangents[1:] + grid.tangents[:-1]
-    length = lengths(chords)
-    expected = mean * (length / lengths(mean))[:, None]
-    return np.asarray(lengths(chords - expected) > 1e-3 * length + accuracy)
 
 
 @dataclass(frozen=True)
@@ -127,9 +66,9 @@ class Curve:
     def _refined(self, grid: Grid) -> Grid:
         most = 4 * len(grid.s) + 1000
         for _ in range(_MAX_HALVINGS):
-            if not (rough := _rough(grid, self.accuracy)).any():
+            if not (rough := grid.rough(self.accuracy)).any():
                 break
-            more = _merged([grid, self._sample((grid.s[1:] + grid.s[:-1])[rough] / 2)])[0]
+            more = merged([grid, self._sample((grid.s[1:] + grid.s[:-1])[rough] / 2)])[0]
             if not len(grid.s) < len(more.s) < most:
                 break
             grid = more
@@ -197,7 +136,7 @@ class Curve:
         typical = logs[len(logs) // 2]
 
         def determinants(solved: Array, tangents: Array) -> Array:
-            signs = np.sign(_dots(solved[:, self.unit.size + 1 : -3], tangents))
+            signs = np.sign(dots(solved[:, self.unit.size + 1 : -3], tangents))
             found = signs * np.exp(np.minimum(solved[:, -3] + solved[:, -2] - typical, 700))
             return np.where(np.isnan(found), 0, found)
 
@@ -228,7 +167,7 @@ class Curve:
         grid, solved = self.dense, self._solved
         if visits:
             coarse = self._with(visits)[0]
-            if not _rough(coarse, self.accuracy).any():
+            if not coarse.rough(self.accuracy).any():
                 return self.nodes[:0]
             grid = self._refined(coarse)
             solved = self.unit.solve(grid.z)
@@ -236,13 +175,13 @@ class Curve:
         rounding = np.where(near(middles, self.junctions, 100 * SAME), 3 * SAME, SAME / 10)
         allowed = np.maximum(rounding, self.accuracy)
         astray = lengths(solved[1:, : self.unit.size + 1]) > allowed
-        leaps = middles[_rough(grid, allowed) | astray]
+        leaps = middles[grid.rough(allowed) | astray]
         return np.asarray(leaps[self.unit.inside(leaps)])
 
     def _with(self, visits: Sequence[Grid]) -> tuple[Grid, np.ndarray]:
         if self.crossed.any():
             visits = [grid.pick(self._reliable(grid.s).nonzero()[0]) for grid in visits]
-        return _merged([self.dense, *visits])
+        return merged([self.dense, *visits])
 
     @cached_property
     def _arc(self) -> tuple[Array, float]:
@@ -252,7 +191,7 @@ class Curve:
 
     def _closest(self, points: Array, reach: float) -> np.ndarray:
         found = np.empty(len(points), np.intp)
-        _nearest(self.dense.z, self._arc[1], np.ascontiguousarray(points), reach, found)
+        nearest_on(self.dense.z, self._arc[1], np.ascontiguousarray(points), reach, found)
         return found
 
     def locate(self, points: Array) -> tuple[np.ndarray, Grid]:
@@ -264,12 +203,12 @@ class Curve:
         if not on.any():
             return on, grid
         points, length = points.compress(on, axis=0), arc[nearest[on]]
-        along = _dots(points - grid.z, grid.tangents)
+        along = dots(points - grid.z, grid.tangents)
         for _ in range(2):
             length = length + np.where(np.isnan(along), 0, along)
             s = np.interp(length % arc[-1] if self.closed else length, arc, self.dense.s)
             grid = Grid(s, *self.at(s))
-            along = _dots(points - grid.z, grid.tangents)
+            along = dots(points - grid.z, grid.tangents)
             if np.abs(along).max() < SAME / 10:
                 break
         across = lengths(points - grid.z - along[:, None] * grid.tangents)
@@ -280,7 +219,7 @@ class Curve:
     def distances(self, points: Array) -> Array:
         """How far some nearby points are from the branch's nearest tangent."""
         _, z, tangents = self.dense.pick(self._closest(points, math.inf))
-        along = _dots(points - z, tangents)
+        along = dots(points - z, tangents)
         across = lengths(points - z - along[:, None] * tangents)
         return np.where(np.abs(along) < MAX_STEP / self.subdivisions, across, np.inf)
 

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from regimebench.contract import Array, Diagram, System, UsageError, require_count
 from regimebench.systems.continuation.atlas import Atlas
-from regimebench.systems.continuation.curve import SAME, Curve, near
+from regimebench.systems.continuation.curve import SAME, Curve
+from regimebench.systems.continuation.grids import near
 from regimebench.systems.continuation.newton import most_steps, newton_curve
 from regimebench.systems.continuation.seeds import (
     coexisting,

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from regimebench.contract import Array
-from regimebench.systems.continuation.curve import MAX_STEP, SAME, Curve, endless, lengths
+from regimebench.systems.continuation.curve import MAX_STEP, SAME, Curve, endless
+from regimebench.systems.continuation.grids import lengths
 from regimebench.systems.continuation.kernels import kernel
 from regimebench.systems.continuation.unit_system import UnitSystem
 

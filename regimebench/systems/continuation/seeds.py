@@ -214,14 +214,13 @@ def coexisting(unit: UnitSystem, parameter: float, count: int, rng: Generator) -
 
 def too_fine(unit: UnitSystem, seed: Array) -> np.ndarray:
     """The coordinates in which a tiny move from `seed` turns an equation's gradient around."""
-    unit.scaled(seed[None])
     pattern, n = unit.jacobian.pattern, unit.size
     # Variables a band's width apart share no equation, and so can be moved at once.
     groups = np.append(pattern.place % min(pattern.width, n), min(pattern.width, n))
     directions = np.arange(groups[-1] + 1)[:, None] == groups
     moves = np.multiply.outer([-1e-5, -1e-6, -1e-7, 1e-7, 1e-6, 1e-5], directions)
     found = np.zeros(n + 1, dtype=bool)
-    for some in np.split(moves, 6 if moves.size > 10**5 else 1):
+    for some in moves if moves.size > 10**5 else [moves]:
         scaled = unit.scaled(np.vstack([seed, seed + some.reshape(-1, n + 1)]))[:, : -n - 1]
         pattern = unit.jacobian.pattern
         equations = np.append(pattern.rows, np.arange(n))
