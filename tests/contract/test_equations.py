@@ -30,6 +30,34 @@ def test_any_identifier_can_name_a_variable_the_parameter_or_a_constant(names):
     assert system.parameter_derivative([3.0], 1.0) == pytest.approx([np.e / 10])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{name}(u)" for name in ["exp", "log", "sqrt", "sin", "cos", "tan", "sinh", "cosh"]),
+        *["tanh(u)", "asin(u)", "acos(u)", "atan(u)", "abs(u - 0.5)", "sqrt((u - 0.5)**2)"],
+        *["u**7 - u**12 - 1/u**3", "-u - r", "r**u/u**0.3", "tan(u + asin(1))", "2/sqrt(u)"],
+    ],
+)
+def test_each_function_and_its_slope_agree_with_numpy_on_arrays_and_tensors(text):
+    def expected(u):
+        return eval(text, vars(np) | {"u": u, "r": 1.7})
+
+    system = System.from_equations(**ARGUMENTS | {"equations": {"u": text}})
+    # More points than the kernel takes at a time.
+    u = np.linspace(0.1, 0.9, 150)[:, None]
+    assert system.residual(u, 1.7) == pytest.approx(expected(u), rel=1e-13)
+    assert system.residual(torch.from_numpy(u), 1.7).numpy() == pytest.approx(expected(u))
+    slopes = (expected(u + 1e-6) - expected(u - 1e-6)) / 2e-6
+    assert system.jacobian(u, 1.7)[:, 0] == pytest.approx(slopes, rel=1e-7)
+
+
+def test_a_batch_may_mix_points_that_overflow_with_others_or_be_empty():
+    system = System.from_equations(**ARGUMENTS | {"equations": {"u": "exp(u)/(1 + exp(u))"}})
+    u = np.linspace(-2000, 2000, 201)[:, None]
+    assert system.residual(u, 0) == pytest.approx((1 + np.tanh(u / 2)) / 2, abs=1e-15)
+    assert system.jacobian(u[:0], u[:0, 0]).shape == (0, 1, 1)
+
+
 def test_constants_keep_all_their_digits():
     value = 0.12345678901234567
     system = System.from_equations(
