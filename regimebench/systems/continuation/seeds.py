@@ -226,7 +226,7 @@ def too_fine(unit: UnitSystem, seed: Array) -> np.ndarray:
         equations = np.append(pattern.rows, np.arange(n))
         alignments = np.zeros((n, len(scaled) - 1))
         np.add.at(alignments, equations, (scaled[1:] * scaled[0]).T)
-        turned = (alignments < -0.5).reshape(n, -1, len(directions)).any(axis=1)
+        turned = np.asarray((alignments < -0.5).reshape(n, -1, len(directions)).any(axis=1))
         variables = np.append(pattern.columns, np.full(n, n))
         found[variables[turned[equations, groups[variables]]]] = True
     return found

@@ -78,7 +78,8 @@ class Jacobian:
             self.pattern = Pattern(size, np.arange(size * size if size < _FEWEST else 0))
 
     def _gathered(self, state: Array, parameter: Array) -> Array:
-        size, pieces = self.pattern.size, []
+        size = self.pattern.size
+        pieces: list[Array] = []
         stride = max(1, _MOST_ENTRIES // size**2)
         for first in range(0, len(state) or 1, stride):
             some = state[first : first + stride]
