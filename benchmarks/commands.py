@@ -22,7 +22,7 @@ COMMANDS = {
     "check, trivial": "check trivial.py:Trivial",
     "run, trivial on paper": "run trivial.py:Trivial --tasks paper",
     "run, ten seeds": "run trivial.py:Trivial --tasks chaos-ikeda --seeds 10",
-    "tune": "tune trivial.py:Trivial --tasks chaos-ikeda --try shift=0,1,2,3,4,5",
+    "tune": "tune trivial.py:Trivial --tasks holstein-quench --try shift=0,1,2,3,4,5",
     "export": "export holstein-quench --out exported",
     "compare": "compare lstm reservoir",
     "submit and verify": "submit Trivial",

@@ -1,9 +1,7 @@
 """The options and the exit statuses that commands share, and how their values are read."""
 
 import ast
-import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,17 +41,6 @@ Timeout = Annotated[
 InProcess = Annotated[
     bool, typer.Option("--in-process", help="No workers: for a debugger, or for Windows.")
 ]
-
-
-@contextmanager
-def importing() -> Iterator[None]:
-    """Keep the garbage collector away from what these imports make, since it all lasts."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _value(text: str) -> Any:

@@ -12,10 +12,10 @@ from regimebench.cli.options import (
     InProcess,
     Results,
     Tasks,
-    importing,
     mark,
     read_settings,
 )
+from regimebench.harness.lasting_imports import importing
 
 if TYPE_CHECKING:
     from regimebench.leaderboard.board import Leaderboard

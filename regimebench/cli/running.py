@@ -20,13 +20,13 @@ from regimebench.cli.options import (
     Store,
     Tasks,
     Timeout,
-    importing,
     mark,
     read_settings,
     read_space,
     setting_word,
 )
 from regimebench.cli.reporting import write_site
+from regimebench.harness.lasting_imports import importing
 
 
 def check(

@@ -8,7 +8,7 @@ import numpy as np
 
 from regimebench.contract import Array
 from regimebench.contract.support import NotApplicable
-from regimebench.harness.execution.run import explain, running, seeded
+from regimebench.harness.execution.run import explain, reseeded, running, seeded
 from regimebench.harness.models.entries import Entry
 from regimebench.tasks.trial import try_model
 
@@ -37,7 +37,7 @@ def examine(entry: Entry, task: Any) -> list[Finding]:
         with seeded(0, threads=1):
             model = factory(**description.settings_for(task))
             with running(model, "check"):
-                return try_model(task, model, partial(seeded, 1, threads=1))
+                return try_model(task, model, partial(reseeded, 1, threads=1))
 
     try:
         (answers, with_other_rows), (again, _) = attempt(), attempt()

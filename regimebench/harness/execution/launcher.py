@@ -7,8 +7,6 @@ the socket to the caller closes, as that also does if the caller dies, even by S
 It sends numbers: 0 when it is ready, then for each worker its process id and its exit status.
 """
 
-import atexit
-import gc
 import os
 import select
 import shutil
@@ -16,10 +14,11 @@ import signal
 import socket
 import struct
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+
+from regimebench.harness.lasting_imports import importing
 
 NUMBER = struct.Struct("i")
 WORKER = "regimebench.harness.execution.worker"
@@ -40,7 +39,11 @@ def kill_group(worker: int) -> None:
 
 def main(descriptor: str, *modules: str) -> None:
     """Serve the caller on a socket. Unless `WORKER` is among `modules`, each is a new Python."""
-    _share(modules)
+    with importing():
+        for module in modules:
+            # A worker that needs it will fail in the same way, and can report that.
+            with suppress(Exception):
+                import_module(module)
     with socket.socket(fileno=int(descriptor)) as caller:
         scratch = _serve(caller)
     if scratch is None:
@@ -49,30 +52,6 @@ def main(descriptor: str, *modules: str) -> None:
         import_module(WORKER).main(scratch)
     else:
         os.execv(sys.executable, command(WORKER, scratch))
-
-
-def _share(modules: Iterable[str]) -> None:
-    """Import modules for the workers, which must not then copy them by touching every object.
-
-    The garbage collector would do that, and so would Python's taking them apart at a worker's exit.
-    """
-    shared: dict[str, object] = {}
-
-    # Before the libraries register theirs, so that it runs last.
-    @atexit.register
-    def withdraw() -> None:
-        for name in shared.keys() - {"sys", "builtins", "__main__"}:
-            sys.modules.pop(name, None)
-
-    gc.disable()
-    for module in modules:
-        # A worker that needs it will fail in the same way, and can report that.
-        with suppress(Exception):
-            import_module(module)
-    # A frozen cycle is never freed.
-    shared |= sys.modules | {"": shared}
-    gc.freeze()
-    gc.enable()
 
 
 def _serve(caller: socket.socket) -> str | None:

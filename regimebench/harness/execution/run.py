@@ -100,6 +100,13 @@ class _TorchSeeder:
 @contextmanager
 def seeded(seed: int, threads: int) -> Iterator[None]:
     """Seed the global generators and fix the thread counts, which decide how sums are rounded."""
+    with reseeded(seed, threads), threadpool_limits(threads):
+        yield
+
+
+@contextmanager
+def reseeded(seed: int, threads: int) -> Iterator[None]:
+    """The same inside `seeded`, without another search for the libraries that have threads."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
     seeder, torch = _TorchSeeder(seed, threads), sys.modules.get("torch")
@@ -108,8 +115,7 @@ def seeded(seed: int, threads: int) -> Iterator[None]:
         seeder.apply(torch)
     sys.meta_path.insert(0, seeder)
     try:
-        with threadpool_limits(threads):
-            yield
+        yield
     finally:
         sys.meta_path.remove(seeder)
         if torch:

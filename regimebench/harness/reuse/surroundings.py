@@ -1,5 +1,6 @@
 """What a run may depend on, whichever way it reads it: software, environment and files."""
 
+import hashlib
 import os
 import re
 import sys
@@ -34,11 +35,9 @@ _TOOLS_FOLDER = re.compile(r"__pycache__|\.(git|hg|idea|vscode|ipynb_checkpoints
 def software() -> str:
     """A digest of Python's version, the installed packages and regimebench's own code."""
     installed = {path.name for folder in sys.path for path in Path(folder).glob("*.dist-info")}
-    lines = (
-        re.sub(rb"(?m)^[ \t]*(#.*)?\n", b"", path.read_bytes())
-        for path in sorted(PACKAGE.rglob("*.py"))
-    )
-    return digest(sys.version, sorted(installed), *lines)
+    code = b"\n\0\n".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
+    without_comments = re.sub(rb"\n[ \t]*+(?:#.*)?(?=\n)", b"", b"\n" + code)
+    return digest(sys.version, sorted(installed), hashlib.sha256(without_comments).hexdigest())
 
 
 def environment() -> dict[str, str]:
