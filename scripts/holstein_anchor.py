@@ -38,7 +38,8 @@ def measure(coupling: float) -> tuple[float, float]:
         scalar_series(part, np.empty((len(part), 0)))
         for part in (fresh[VALIDATION_RUNS:], fresh[:VALIDATION_RUNS])
     )
-    model = Lstm(width=96, window=200, increments=True, flip=True, batch=10, steps=steps)
+    training = {"optimizer": "adamw", "learning_rate": 1e-2, "batch": 10, "steps": steps}
+    model = Lstm(width=96, window=200, increments=True, flip=True, **training)
     model.fit(train, validation, rng)
     rng = generator("holstein anchor", coupling, "members")
     (members,) = ensembles.members(model, runs[None], np.empty((1, 0)), rng)

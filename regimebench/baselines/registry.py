@@ -19,10 +19,10 @@ class Baseline(NamedTuple):
 BASELINES = {
     "reservoir": Baseline("Parameter-aware echo state network (paper)", version=2),
     "einn": Baseline("Equilibrium-informed neural network (paper)", version=3),
-    "transformer": Baseline("Self-attention over a window (paper)", needs="torch"),
-    "lstm": Baseline("Long short-term memory network", needs="torch"),
-    "lstm-ensemble": Baseline("Three briefly trained LSTMs, averaged", needs="torch"),
-    "causal-transformer": Baseline("Decoder with cached keys and values", needs="torch"),
+    "transformer": Baseline("Self-attention over a window (paper)", needs="torch", version=2),
+    "lstm": Baseline("Long short-term memory network", needs="torch", version=2),
+    "lstm-ensemble": Baseline("Three briefly trained LSTMs, averaged", needs="torch", version=2),
+    "causal-transformer": Baseline("Decoder with cached keys and values", needs="torch", version=2),
     "convolutional": Baseline("The same local network at every site of a ring", needs="torch"),
     "latent-map": Baseline(
         "A simple map in learned coordinates, fitted through the noise", version=2

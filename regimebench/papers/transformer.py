@@ -207,6 +207,6 @@ def reproduce(seed: int, quick: bool) -> Findings:
             "The lattice: a ring of 32 sites, with the two Fermi orbitals half filled.",
             "The samples: every 4 units of time from t = 1,000. We train on 256 runs, not on one.",
             "The features that each position is reduced to before flattening: 4.",
-            "Our networks also read and predict increments, and train by AdamW at 2×10⁻³.",
+            "Our networks also read and predict increments, and train by SOAP at 4×10⁻³.",
         ],
     )

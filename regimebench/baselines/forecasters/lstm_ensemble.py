@@ -3,12 +3,11 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-import numpy as np
 from numpy.random import Generator
 
 from regimebench.baselines.forecasters.lstm import Lstm
 from regimebench.baselines.numerics.search import Settings
-from regimebench.contract import Array, Step, Trajectories, require_count
+from regimebench.contract import Trajectories, require_count
 
 
 class _Member(Lstm):
@@ -27,9 +26,13 @@ class LstmEnsemble(Lstm):
 
     members: int = 3
 
-    presets = {
-        pattern: preset | {"steps": 2000} if "steps" in preset else preset
-        for pattern, preset in Lstm.presets.items()
+    presets = Lstm.presets | {
+        pattern: Lstm.presets[pattern] | {"steps": steps}
+        for pattern, steps in {
+            "holstein-[qt]*": 900,
+            "holstein-transfer": 2000,
+            "logistic-*": 2000,
+        }.items()
     }
 
     def __post_init__(self) -> None:
@@ -46,20 +49,9 @@ class LstmEnsemble(Lstm):
             # The first one chooses for all, but each stops at its own best step.
             settings |= {name: value for name, value in member.chosen.items() if name != "steps"}
         self._become(self._with(self._members[0].chosen))
-
-    def stepper(self, context: Trajectories) -> Step:
-        steps = [member.stepper(context) for member in self._members]
-
-        def step(history: Array, parameters: Array, rng: Generator | None) -> Array:
-            # The members all draw the same noise, or averaging would shrink it.
-            seed = None if rng is None else rng.integers(2**63)
-            values = [
-                one(history, parameters, None if seed is None else np.random.default_rng(seed))
-                for one in steps
-            ]
-            return np.asarray(np.mean(values, axis=0))
-
-        return step
+        first = self._members[0]
+        self._encoding, self._limits = first._encoding, first._limits
+        self._networks = [member._networks[0] for member in self._members]
 
     def save(self, folder: Path) -> None:
         """Write each member's `weights.pt` to a folder of its own."""

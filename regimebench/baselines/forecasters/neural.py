@@ -12,22 +12,32 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from regimebench.baselines.forecasters.self_tuning import Windowed
-from regimebench.baselines.numerics.encoding import Encoding, unit_gain
+from regimebench.baselines.numerics.encoding import Encoding, distinct, time_scale, unit_gain
 from regimebench.baselines.numerics.rehearsal import Rehearsal, sample_limits
 from regimebench.baselines.numerics.search import CHOSEN, Settings, descend
-from regimebench.baselines.numerics.training import Training, gaussian, train_network
+from regimebench.baselines.numerics.training import (
+    Training,
+    flushing_denormals,
+    gaussian,
+    train_network,
+)
 from regimebench.contract import Array, Query, Step, Trajectories, UsageError
 from regimebench.contract.devices import torch_device
 
 _WINDOWS = 8, 32
 _TRIALS = 3
+# A series that takes this many steps to move by its spread is predicted by increments. Values may
+# win a trial there, but they carry over badly to unseen parameters.
+_FINE = 1.5
 # A trial takes this share of the steps.
 _TRIAL_SHARE = 0.1
 # What a parameter's half-range becomes, in a channel's spreads.
 _PARAMETER_SHARE = 0.3
+
+Rows = Tensor | slice
+ALL = slice(None)
 
 
 class Network(nn.Module, ABC):
@@ -38,8 +48,8 @@ class Network(nn.Module, ABC):
         """From `[batch, time, input]`, predictions for the last one or more times."""
 
     @abstractmethod
-    def prime(self, inputs: Tensor) -> Any:
-        """The state after reading a context."""
+    def prime(self, inputs: Tensor, rows: Rows = ALL) -> Any:
+        """The state after reading contexts, for these `rows` of them, which may repeat."""
 
     @abstractmethod
     def advance(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
@@ -86,13 +96,14 @@ class NeuralForecaster(Training, Windowed, ABC):
     def _repeatable(self) -> Iterator[None]:
         """On a GPU, keep to kernels whose sums have a fixed order and the stated precision."""
         if self._device.type == "cpu":
-            yield
+            with flushing_denormals():
+                yield
             return
         before = torch.get_float32_matmul_precision()
         torch.set_float32_matmul_precision("high" if self.tf32 else "highest")
         cudnn = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=self.tf32)
         try:
-            with torch.cuda.device(self._device), cudnn, sdpa_kernel(SDPBackend.MATH):
+            with torch.cuda.device(self._device), cudnn:
                 yield
         finally:
             torch.set_float32_matmul_precision(before)
@@ -112,7 +123,8 @@ class NeuralForecaster(Training, Windowed, ABC):
             return self._with(settings | self._sizes(train.values.shape[2], settings["window"]))
 
         windows = sorted({max(2, min(window, shortest // 3)) for window in _WINDOWS})
-        ladders = self._ladders(increments=(False, True), window=windows)
+        increments = (True,) if time_scale(train.values) >= _FINE else (False, True)
+        ladders = self._ladders(increments=increments, window=windows)
         best: Settings = {name: ladder[0] for name, ladder in ladders.items()}
         if any(len(ladder) > 1 for ladder in ladders.values()):
             rehearsal = Rehearsal.of(train, validation, 64, max(ladders["window"]))
@@ -142,29 +154,34 @@ class NeuralForecaster(Training, Windowed, ABC):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(rng.integers(2**63)))
             network = self.network(fitted[0].shape[2], 2 * fitted[1].shape[2])
-        self._network = network.to(self._device)
+        self._networks = [network.to(self._device)]
         with self._repeatable():
             parameters = train.parameters.shape[2]
-            train_network(self._network, fitted, held_out, parameters, self, rng, keep_best)
+            train_network(network, fitted, held_out, parameters, self, rng, keep_best)
 
     def forecast(self, query: Query, rng: Generator) -> Array:
-        with self._repeatable(), torch.no_grad():
+        with self._repeatable(), torch.inference_mode():
             return super().forecast(query, rng)
 
     def stepper(self, context: Trajectories) -> Step:
-        state = self._network.prime(self._tensor(self._encoding.examples(context)[0]))
+        different, places = distinct(context)
+        past, rows = self._tensor(self._encoding.examples(different)[0]), torch.from_numpy(places)
+        states = [network.prime(past, rows) for network in self._networks]
 
         def step(history: Array, parameters: Array, rng: Generator | None) -> Array:
-            nonlocal state
-            inputs = self._tensor(self._encoding.encode(history, parameters)[:, None])
-            outputs, state = self._network.advance(inputs, state)
-            mean, log_spread = (part.double().numpy() for part in gaussian(outputs[:, -1].cpu()))
+            inputs, outputs = self._tensor(self._encoding.encode(history, parameters)[:, None]), []
+            for k, network in enumerate(self._networks):
+                output, states[k] = network.advance(inputs, states[k])
+                outputs.append(output)
+            predicted = torch.cat(outputs, dim=1).cpu().double()
+            mean = predicted.numpy()[..., : history.shape[2]].mean(axis=1)
             if rng is not None and not self.deterministic:
-                mean += np.exp(log_spread) * rng.standard_normal(mean.shape)
+                spread = np.exp(gaussian(predicted)[1].numpy()).mean(axis=1)
+                mean += spread * rng.standard_normal(mean.shape)
             return self._encoding.decode(history, mean)
 
         return self._limited(step, context)
 
     def save(self, folder: Path) -> None:
         """Write the network's `state_dict` to `weights.pt`."""
-        torch.save(self._network.state_dict(), Path(folder) / "weights.pt")
+        torch.save(self._networks[0].state_dict(), Path(folder) / "weights.pt")

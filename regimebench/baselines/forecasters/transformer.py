@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from regimebench.baselines.forecasters.neural import Network, NeuralForecaster
+from regimebench.baselines.forecasters.neural import ALL, Network, NeuralForecaster, Rows
 from regimebench.baselines.numerics.search import CHOSEN, Settings
 
 # On a CPU, windows go through the network this many numbers at a time, to stay in the cache.
@@ -16,9 +16,15 @@ _SHIPPED: Settings = {
     "window": 48,
     "width": 16,
     "features": 4,
-    "steps": 12000,
+    "steps": 4400,
     "increments": True,
     "parameter_gain": 1.0,
+}
+_ADAMW: Settings = {
+    "optimizer": "adamw",
+    "steps": 12000,
+    "learning_rate": 2e-3,
+    "weight_decay": 0.01,
 }
 
 
@@ -40,11 +46,13 @@ class Transformer(NeuralForecaster):
     feed_forward: int = 32
     features: int = CHOSEN
     head: tuple[int, int] = (128, 128)
+    learning_rate: float = 6e-3
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "holstein-[qt]*": _SHIPPED | {"flip": True},
-        "holstein-transfer": {"parameter_gain": 30.0},
-        "logistic-*": _SHIPPED | {"increments": False, "window": 4},
+        "holstein-[qt]*": _SHIPPED | {"flip": True, "weight_decay": 0.1, "learning_rate": 4e-3},
+        "holstein-transfer": _ADAMW | {"parameter_gain": 30.0},
+        "logistic-*": _SHIPPED | {"increments": False, "window": 4, "steps": 4000},
+        "logistic-noisy": _ADAMW,
         # On this many channels a window of 32 would cost three times as much.
         "holstein-field": {"window": 8, "increments": True},
         "chaos-lorenz96": {"window": 8, "increments": True},
@@ -71,10 +79,17 @@ class Transformer(NeuralForecaster):
 
     def _sizes(self, channels: int, window: int) -> Settings:
         width = max(16, min(2 * channels, 80))
-        return {"width": width, "features": width // 2, "steps": 6000 if channels <= 16 else 3000}
+        return {"width": width, "features": width // 2, "steps": 2600 if channels <= 16 else 1200}
 
     def network(self, inputs: int, outputs: int) -> Network:
         return _Windowed(inputs, outputs, self)
+
+
+class _Tanh(nn.Module):
+    """tanh x = 2 σ(2x) − 1. On a CPU, torch's sigmoid is up to ten times as fast as its tanh."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.add(x, x).sigmoid_().mul(2).sub_(1)
 
 
 class _Block(nn.Module):
@@ -82,13 +97,16 @@ class _Block(nn.Module):
         super().__init__()
         self.project = nn.Linear(width, 3 * width, bias=False)
         self.mix = nn.Linear(width, width, bias=False)
-        self.feed = nn.Sequential(nn.Linear(width, hidden), nn.Tanh(), nn.Linear(hidden, width))
+        self.feed = nn.Sequential(nn.Linear(width, hidden), _Tanh(), nn.Linear(hidden, width))
         self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        queries, keys, values = self.project(x)[:, None].chunk(3, dim=-1)
-        attended = nn.functional.scaled_dot_product_attention(queries, keys, values)[:, 0]
-        x = self.first_norm(x + self.mix(attended))
+        # With one head, the keys' and values' matrices join those of the queries and the mix.
+        query, key, value = self.project.weight.chunk(3)
+        queries = x @ (query.T @ key / x.shape[2] ** 0.5)
+        # A softmax along a short last axis is slow, so the scores are `[batch, key, query]`.
+        attended = torch.bmm(torch.bmm(x, queries.mT).softmax(1).mT, x)
+        x = self.first_norm(x + attended @ (self.mix.weight @ value).T)
         mixed: Tensor = self.second_norm(x + self.feed(x))
         return mixed
 
@@ -116,8 +134,8 @@ class _Windowed(Network):
         outputs: Tensor = self.body(self.embed(inputs) + self.positions)
         return outputs[:, None]
 
-    def prime(self, inputs: Tensor) -> Tensor:
-        return inputs
+    def prime(self, inputs: Tensor, rows: Rows = ALL) -> Tensor:
+        return inputs[:, -len(self.positions) :][rows]
 
     def advance(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         window = torch.cat([state, inputs], dim=1)[:, -len(self.positions) :]

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -12,12 +13,15 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from regimebench.baselines.numerics.search import CHOSEN
+from regimebench.baselines.numerics.soap import NetworkSoap
 from regimebench.contract import require_count, unknown
 
 _log = logging.getLogger(__name__)
 
-_REPORTS = 20
-_VALIDATION_BATCHES = 16
+_OPTIMIZERS = "soap", "adamw", "adam"
+_REPORTS = 10
+# A report takes one validation batch for this many steps of the whole training, up to a limit.
+_STEPS_PER_BATCH, _VALIDATION_BATCHES = 80, 16
 
 Examples = tuple[Tensor, Tensor]
 
@@ -30,8 +34,8 @@ class Training:
         window: Time steps in a training sequence, from 2 up to the length of the contexts.
         steps: Optimiser steps.
         batch: Sequences in a step.
-        optimizer: `"adamw"`, with warm-up, cosine decay and gradients clipped to norm 1; or
-            `"adam"`, at a constant rate.
+        optimizer: `"soap"` or `"adamw"`, with warm-up, cosine decay and gradients clipped to
+            norm 1; or `"adam"`, at a constant rate.
         flip: Negate half of the sequences, for series that are symmetric about their mean.
         deterministic: Train on the squared error and never add noise, as the paper does.
             Otherwise train on the Gaussian likelihood.
@@ -42,13 +46,13 @@ class Training:
     batch: int = 64
     learning_rate: float = 2e-3
     weight_decay: float = 0.01
-    optimizer: str = "adamw"
+    optimizer: str = "soap"
     flip: bool = False
     deterministic: bool = False
 
     def __post_init__(self) -> None:
-        if self.optimizer not in ("adamw", "adam"):
-            raise unknown("optimizer", str(self.optimizer), ("adamw", "adam"))
+        if self.optimizer not in _OPTIMIZERS:
+            raise unknown("optimizer", str(self.optimizer), _OPTIMIZERS)
         for name, least in ("window", 2), ("steps", 1), ("batch", 1):
             if name == "batch" or getattr(self, name) is not None:
                 require_count(name, getattr(self, name), least)
@@ -67,6 +71,18 @@ def gaussian(outputs: Tensor) -> tuple[Tensor, Tensor]:
     return mean, nn.functional.softplus(raw + 9) - 9
 
 
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Take numbers below 10⁻³⁸ as zero. Sharp attention makes many, and CPUs are slow on them."""
+    # Threads inherit the setting, so torch's own are started first, by a long enough operation.
+    before = not (torch.full([2**16], 1e-30) * 1e-10).numpy()[0]
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)
+
+
 def train_network(
     network: nn.Module,
     train: Examples,
@@ -82,48 +98,46 @@ def train_network(
     network ends with the weights that had the least validation loss, and not the last ones.
     """
     device = train[0].device
-    offsets = torch.arange(settings.window, device=device)
-    fixed = torch.arange(train[0].shape[2], 0, -1, device=device) <= parameters
+    signs = torch.where(torch.arange(train[0].shape[2], 0, -1, device=device) > parameters, -1, 1)
+
+    def sequences(inputs: Tensor, targets: Tensor) -> Examples:
+        """Views of every training sequence, `[trajectory, start, time, ...]`."""
+        if settings.flip:
+            inputs, targets = torch.cat([inputs, signs * inputs]), torch.cat([targets, -targets])
+        return inputs.unfold(1, settings.window, 1).mT, targets.unfold(1, settings.window, 1).mT
+
+    train, validation = sequences(*train), sequences(*validation)
 
     def draw(data: Examples, batches: int) -> Tensor:
-        """The trajectory, start and flip of each sequence, `[batch, 3, sequence]`."""
-        rows, times, _ = data[0].shape
-        ends = [[rows], [times - settings.window + 1], [1 + settings.flip]]
-        return torch.from_numpy(rng.integers(0, ends, (batches, 3, settings.batch))).to(device)
+        """The trajectory and start of each sequence, `[batch, 2, sequence]`."""
+        ends = np.array(data[0].shape[:2])[:, None]
+        return torch.from_numpy(rng.integers(0, ends, (batches, 2, settings.batch))).to(device)
 
     def loss(data: Examples, picks: Tensor) -> Tensor:
-        rows, starts, flips = picks[..., None]
-        inputs, targets = (part[rows, starts + offsets] for part in data)
-        sign = 1 - 2 * flips[..., None]
-        mean, log_spread = gaussian(network(torch.where(fixed, inputs, inputs * sign)))
-        errors: Tensor = mean - (targets * sign)[:, -mean.shape[1] :]
+        rows, starts = picks
+        mean, log_spread = gaussian(network(data[0][rows, starts]))
+        errors: Tensor = mean - data[1][rows, starts, -mean.shape[1] :]
         if settings.deterministic:
             return errors.square().mean()
         return ((errors * torch.exp(-log_spread)).square() / 2 + log_spread).mean()
 
-    on_gpu, scheduled = device.type == "cuda", settings.optimizer == "adamw"
-    rate = torch.tensor(settings.rate(0), device=device)
-    decay = settings.weight_decay if scheduled else 0.0
-    optimizer = torch.optim.AdamW(
-        network.parameters(), rate, weight_decay=decay, fused=True, capturable=on_gpu
-    )
-    current = draw(train, 1)[0]
+    weights, current = list(network.parameters()), draw(train, 1)[0]
+    update = _optimizer(network, settings)
 
-    def update() -> None:
-        optimizer.zero_grad()
+    def differentiate() -> None:
+        for weight in weights:
+            weight.grad = None
         torch.autograd.backward(loss(train, current))
-        if scheduled:
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
-        optimizer.step()
 
-    run = _graphed(update) if on_gpu else update
-    held_out = draw(validation, _VALIDATION_BATCHES)
+    run = _graphed(differentiate) if device.type == "cuda" else differentiate
+    batches = min(_VALIDATION_BATCHES, math.ceil(settings.steps / _STEPS_PER_BATCH))
+    held_out = draw(validation, batches)
     least, best = math.inf, None
     for steps in np.array_split(np.arange(settings.steps), min(_REPORTS, settings.steps)):
-        for step, picks in zip(steps, draw(train, len(steps)), strict=True):
+        for step, picks in zip(steps.tolist(), draw(train, len(steps)), strict=True):
             current.copy_(picks)
-            rate.fill_(settings.rate(step))
             run()
+            update(settings.rate(step))
         with torch.no_grad():
             value = torch.stack([loss(validation, picks) for picks in held_out]).mean().item()
         _log.info("training: step %d of %d, validation loss %.4g", step + 1, settings.steps, value)
@@ -135,6 +149,24 @@ def train_network(
         network.load_state_dict(best)
 
 
+def _optimizer(network: nn.Module, settings: Training) -> Callable[[float], None]:
+    """What updates the weights from their gradients, given the learning rate."""
+    if settings.optimizer == "soap":
+        return NetworkSoap(network, settings.weight_decay).step
+    weights, plain = list(network.parameters()), settings.optimizer == "adam"
+    adam = torch.optim.AdamW(
+        weights, weight_decay=0 if plain else settings.weight_decay, fused=True
+    )
+
+    def update(rate: float) -> None:
+        if not plain:
+            nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+
+    return update
+
+
 def _graphed(update: Callable[[], None]) -> Callable[[], None]:
     """`update`, replayed as one CUDA graph: kernel launches would otherwise dominate."""
     graph, stream, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(), 0  # type: ignore[no-untyped-call]
@@ -143,7 +175,7 @@ def _graphed(update: Callable[[], None]) -> Callable[[], None]:
         nonlocal calls
         calls += 1
         if calls <= 3:
-            # Capture needs the optimiser's state and the libraries' workspaces to exist already.
+            # Capture needs the libraries' workspaces to exist already.
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 update()
