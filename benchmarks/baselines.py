@@ -70,6 +70,22 @@ class Forecast(
     pass
 
 
+class NetworkTraining:
+    """A twentieth of the steps of each network's preset, so that a longer preset shows."""
+
+    params = ["Lstm", "Transformer", "CausalTransformer"]
+    param_names = ["baseline"]
+    number, repeat, rounds, warmup_time = 1, 2, 1, 0
+
+    def setup(self, name):
+        self.fit = fitting(name, 256)
+        model = self.fit.func.__self__
+        model.steps = model.presets["holstein-[qt]*"]["steps"] // 20
+
+    def time_fit(self, name):
+        self.fit()
+
+
 class Find(
     measured(
         finding,

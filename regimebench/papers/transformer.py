@@ -22,6 +22,8 @@ _log = logging.getLogger(__name__)
 
 _PRESET: dict[str, Any] = Transformer.presets["holstein-[qt]*"]
 _WINDOWS = 41, 201, 401
+# The windows are compared by the paper's kind of optimiser.
+_ABLATION = {"optimizer": "adamw", "learning_rate": 2e-3, "weight_decay": 0.01}
 # The paper's time step, 0.01/Ω, in units of the hopping.
 _FINE_INTERVAL = 0.01 / QUENCH.adiabatic
 _LAGS = 200
@@ -145,7 +147,7 @@ def ablation(
     figure.set_figwidth(7)
     (axes,) = figure.axes
     for window, color in zip(_WINDOWS, (palette.MODEL, palette.GREEN, palette.ACCENT), strict=True):
-        settings: dict[str, Any] = _PRESET | training | {"window": window}
+        settings: dict[str, Any] = _PRESET | _ABLATION | training | {"window": window}
         model = Transformer(**settings, deterministic=True)
         curve = _learning_curve(model, data, runs[: len(runs) // 4], rng)
         axes.plot(*curve.T, color=color, label=f"T = {window}")
@@ -207,6 +209,7 @@ def reproduce(seed: int, quick: bool) -> Findings:
             "The lattice: a ring of 32 sites, with the two Fermi orbitals half filled.",
             "The samples: every 4 units of time from t = 1,000. We train on 256 runs, not on one.",
             "The features that each position is reduced to before flattening: 4.",
-            "Our networks also read and predict increments, and train by SOAP at 4×10⁻³.",
+            "Our networks also read and predict increments. They train by SOAP at 4×10⁻³, and by "
+            "AdamW at 2×10⁻³ in the comparison of windows.",
         ],
     )

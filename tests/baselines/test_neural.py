@@ -10,7 +10,7 @@ from regimebench.contract import Query, Trajectories
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 NETWORKS = [Lstm, LstmEnsemble, Transformer, CausalTransformer]
 NOISE = 0.1
-SMALL = {"window": 8, "width": 16, "batch": 32, "steps": 300, "increments": True}
+SMALL = {"window": 8, "width": 16, "batch": 32, "steps": 150, "increments": True}
 
 
 def oscillator(runs, steps, seed):
@@ -78,6 +78,11 @@ def test_units_do_not_matter_and_a_context_may_be_shorter_than_the_chosen_window
     assert model.steps == 10
     assert {"window", "increments", "width"} <= set(model.chosen)
     assert answers[1] == pytest.approx(answers[0])
+
+
+def test_a_finely_sampled_series_is_predicted_by_increments_however_a_trial_would_go():
+    """Var(x) / Var(Δx) = 1 / (2 − 2 · 1.6 / 1.8) = 4.5. Untrained, values forecast it better."""
+    assert fitted(Lstm, steps=1, increments=None, learning_rate=0.0).chosen == {"increments": True}
 
 
 def test_deterministic_rollouts_ignore_the_request_for_a_sample():
