@@ -1,4 +1,4 @@
-"""The reservoir with its default, sparse links, against reservoirpy with the same weights."""
+"""The reservoir with sparse links, against reservoirpy with the same weights."""
 
 import numpy as np
 import pytest

@@ -94,7 +94,7 @@ class Reservoir(Regressing):
             reads them all, unless there are many and a search finds that fewer do better.
         density: The share of the recurrent weights A that are not zero (σ). If None, each unit
             reads eight others, at distances around a ring that are drawn once for all units. That
-            is about ten times as fast to run.
+            makes a run three to five times as fast, but scores less on some data.
         spectral_radius: The largest size of an eigenvalue of A (ρ), which sets how long the state
             remembers. A sparse draw with no cycle, or only faint ones, cannot be scaled to it, and
             is first given one link from a unit to itself.
@@ -113,7 +113,7 @@ class Reservoir(Regressing):
     parameter_offset: float = CHOSEN
     bias: float = CHOSEN
     fan_in: int | None = None
-    density: float | None = None
+    density: float | None = 0.526
     spectral_radius: float = CHOSEN
     signed: bool = True
     standardise: bool = True
