@@ -71,13 +71,16 @@ class Model:
 
     def forecast(self, query, rng):
         shape = len(query.parameters), query.steps, 1
-        walk = np.cumsum(rng.normal(0, 0.1 * self.spread, shape), axis=1)
-        return query.context.values[:, -1:] + walk + 0.01 * (random.random() + np.random.rand())
+        jitter = 0.01 * (random.random() + np.random.rand()){forecast}
 """
 
 
 class Project:
     """A user's working folder."""
+
+    forecast = """
+        walk = np.cumsum(rng.normal(0, 0.1 * self.spread, shape), axis=1)
+        return query.context.values[:, -1:] + walk + jitter"""
 
     def __init__(self, folder):
         self.folder = folder
@@ -87,7 +90,7 @@ class Project:
         (self.folder / name).write_text(textwrap.dedent(text))
 
     def model(self, file="model.py", fit="pass", attributes="", name="Model"):
-        code = MODEL.format(fit=fit, attributes=attributes)
+        code = MODEL.format(fit=fit, attributes=attributes, forecast=self.forecast)
         self.write(file, code.replace("class Model", f"class {name}"))
         return f"{file}:{name}"
 

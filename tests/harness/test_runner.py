@@ -182,6 +182,7 @@ def test_a_model_file_that_calls_evaluate_does_not_recurse(project, evaluate):
 
 
 def test_the_rows_hold_all_that_is_needed_to_recompute_the_score(project):
+    del project.forecast  # The usual model, which has a climate to measure.
     model = project.model(
         attributes="pretrained = True; save = lambda self, to: (to / 'w').write_text('1')"
     )
