@@ -7,9 +7,10 @@ import numpy as np
 from numba import njit
 
 from regimebench.contract.arrays import Array
+from regimebench.contract.compiling import cached_njit
 
 
-@njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@cached_njit(error_model="numpy")
 def run(
     steps: Any, numbers: Array, results: Any, state: Array, parameter: Array, work: Array, out: Any
 ) -> int:

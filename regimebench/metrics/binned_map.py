@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from regimebench.contract import Array, UsageError
+from regimebench.contract.compiling import cached_njit
 
 _BINS = 192
 # The normal equations lose as many digits as their condition number has.
@@ -27,7 +28,7 @@ def _binned(position: float) -> tuple[np.uint64, float]:
     return np.uint64(k), position - (k + 0.5)
 
 
-@njit(cache=True, fastmath={"contract"})  # type: ignore[untyped-decorator]
+@cached_njit(fastmath={"contract"})
 def _add_up(positions: Array, series: Array, levels: Array, sums: Array) -> None:
     """Each bin's sums of u⁰…u⁶, and of u⁰…u³ times the next value less the bin's level."""
     for lane in range(len(positions)):
@@ -44,7 +45,7 @@ def _add_up(positions: Array, series: Array, levels: Array, sums: Array) -> None
                 sums[k, 7 + n] += y * terms[n]
 
 
-@njit(cache=True, fastmath={"contract"})  # type: ignore[untyped-decorator]
+@cached_njit(fastmath={"contract"})
 def _to_slopes(positions: Array, quadratics: Array) -> None:
     """Replace each position by the clipped size of its bin's quadratic there."""
     for lane in range(len(positions)):

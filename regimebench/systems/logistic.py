@@ -32,11 +32,13 @@ def _fill(x: Array, mu: Array, values: Array) -> None:
 @cache
 def _compiled_fill() -> Any:
     """Numba is imported on first use, since scoring a model may never need it."""
-    from numba import extending, njit, types
+    from numba import extending, types
+
+    from regimebench.contract.compiling import cached_njit
 
     extending.register_jitable(step)
     rates = types.Array(types.float64, 2, "A", readonly=True)
-    return njit(types.void(types.float64[::1], rates, types.float64[:, ::1]), cache=True)(_fill)
+    return cached_njit(types.void(types.float64[::1], rates, types.float64[:, ::1]))(_fill)
 
 
 def iterate(start: Array, mu: Array, dropped: int = 0) -> Array:

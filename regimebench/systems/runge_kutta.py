@@ -10,10 +10,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import is_jitted
 
 from regimebench.contract import Array
+from regimebench.contract.compiling import cached_njit
 from regimebench.systems.rules import INNER, SIGNATURE, WIDTH, Rule
 
 TOLERANCE = 1e-7
@@ -42,10 +43,10 @@ _SHORTEST = 1e-14
 # Numbers in each call of a Python function: enough to be worth it, and few enough for the cache.
 _BATCH = 18000
 
-_kernel: Any = functools.partial(njit, cache=True, error_model="numpy", fastmath={"contract"})
+_kernel = functools.partial(cached_njit, error_model="numpy", fastmath={"contract"})
 
 
-@_kernel(no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+@_kernel(no_cfunc_wrapper=True)
 def _stage(stage: int, work: Array, clock: Array) -> None:
     """The next state at which the rule is needed; after the last stage, the new state."""
     a, b, c, d, e, f = _WEIGHTS[stage]
@@ -66,7 +67,7 @@ def _stage(stage: int, work: Array, clock: Array) -> None:
             work[_TRIAL, k, i] = state + step * slope if step else state
 
 
-@_kernel(**INNER)  # type: ignore[untyped-decorator]
+@_kernel(**INNER)
 def _measure(work: Array, clock: Array, limits: Array, members: int) -> None:
     """The squared error of each lane's step, in units of what is allowed."""
     a, c, d, e, f, g = _ERROR
@@ -89,7 +90,7 @@ def _measure(work: Array, clock: Array, limits: Array, members: int) -> None:
             clock[_MISS, i] = total / members
 
 
-@_kernel(**INNER)  # type: ignore[untyped-decorator]
+@_kernel(**INNER)
 def _decide(work: Array, clock: Array) -> None:
     """Accept or reject each step. The next are equal ones up to the next sample."""
     columns = work.shape[2]
@@ -116,7 +117,7 @@ def _decide(work: Array, clock: Array) -> None:
         clock[_MISS, i], clock[_CREDIT, i] = 0.0, clock[_CREDIT, i] - 1
 
 
-@_kernel(no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+@_kernel(no_cfunc_wrapper=True)
 def _conclude(work: Array, clock: Array, parameters: Array, out: Array, limits: Array) -> int:
     """End a step, record the samples reached, and count the columns that go on."""
     interval, effort, samples = limits[_INTERVAL, 0], limits[_EFFORT, 0], out.shape[2]
@@ -153,7 +154,7 @@ def _conclude(work: Array, clock: Array, parameters: Array, out: Array, limits: 
     return running
 
 
-@_kernel(no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+@_kernel(no_cfunc_wrapper=True)
 def _admit(work: Array, clock: Array, states: Array, parameters: Array, limits: Array) -> int:
     """Start the next lane in each column that is done, and count the columns that go on."""
     running = 0
@@ -194,7 +195,7 @@ def _advance(
 def _compiled_advance() -> Any:
     """One compilation, kept on disk, serves every compiled rule."""
     arrays = [types.Array(types.float64, dimensions, "C") for dimensions in (3, 2, 3, 2, 4, 2)]
-    return njit(types.void(types.FunctionType(SIGNATURE), *arrays), cache=True)(_advance)
+    return cached_njit(types.void(types.FunctionType(SIGNATURE), *arrays))(_advance)
 
 
 def _zeros(*shape: int) -> Array:

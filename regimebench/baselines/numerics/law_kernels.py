@@ -1,16 +1,14 @@
 """The compiled parts of a rational law's step. Lanes come last, so that the loops vectorise."""
 
-from typing import Any
-
 import numpy as np
-from numba import njit
 
 from regimebench.contract import Array
+from regimebench.contract.compiling import cached_njit
 
-_kernel: Any = njit(cache=True, error_model="numpy", fastmath={"contract"})
+_kernel = cached_njit(error_model="numpy", fastmath={"contract"})
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@_kernel
 def _monomials(variables: Array, recipe: Array) -> Array:
     values = np.empty((1 + len(recipe), variables.shape[1]))
     for lane in range(variables.shape[1]):
@@ -28,7 +26,7 @@ def evaluated(recipe: Array, state: Array, parameters: Array) -> Array:
     return np.asarray(_monomials(variables, recipe))
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@_kernel
 def stage(
     rows: Array, at: np.ndarray, earlier: Array, reach: float, weight: float, total: Array
 ) -> Array:

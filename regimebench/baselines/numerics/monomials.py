@@ -1,9 +1,9 @@
 """The terms of polynomials, quickly enough for every stage of a long integration."""
 
 import numpy as np
-from numba import njit
 
 from regimebench.contract import Array
+from regimebench.contract.compiling import cached_njit
 
 
 def factors_of(powers: np.ndarray) -> np.ndarray:
@@ -18,7 +18,7 @@ def factors_of(powers: np.ndarray) -> np.ndarray:
     return factors
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@cached_njit(nogil=True)
 def monomials(variables: Array, factors: np.ndarray) -> Array:
     """The terms `[term, example]` of `variables [variable, example]`."""
     examples = variables.shape[1]
@@ -34,7 +34,7 @@ def monomials(variables: Array, factors: np.ndarray) -> Array:
     return terms
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@cached_njit(nogil=True)
 def chebyshev(x: Array, degree: int) -> Array:
     """The Chebyshev polynomials T₀ to T_degree of `x [example]`, as `[degree + 1, example]`."""
     terms = np.empty((degree + 1, len(x)))

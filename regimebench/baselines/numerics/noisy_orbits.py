@@ -8,10 +8,8 @@ bias that noisy inputs give a regression, and is the same as an iterated Kalman 
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.linalg.lapack import dtbtrs
 from scipy.optimize import lsq_linear
@@ -20,6 +18,7 @@ from regimebench.baselines.numerics.rational_law import Linearised, RationalLaw
 from regimebench.baselines.numerics.sensors import UNDISTORTED, Sensors
 from regimebench.contract import Array
 from regimebench.contract.arrays import Mask
+from regimebench.contract.compiling import cached_njit
 
 # Steps handled at once, so that their derivatives stay in the processor's cache.
 _BATCH = 1000
@@ -27,10 +26,10 @@ _BATCH = 1000
 _LEAST_VARIANCE, _LEAST_SHARE = 1e-18, 1e-7
 _LARGEST_CHANGE = 10.0
 
-_kernel: Any = njit(cache=True, fastmath={"contract"})
+_kernel = cached_njit(fastmath={"contract"})
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@_kernel
 def _whiten(
     terms: Array, influence: Array, rows: Array, places: Array, factor: Array, result: Array
 ) -> None:

@@ -1,20 +1,18 @@
 """A reservoir's step: one matrix product, and one vectorised pass for the rest."""
 
-from typing import Any
-
 import numpy as np
-from numba import njit
 
 from regimebench.baselines.numerics.rational_tanh import tanh
 from regimebench.contract import Array
+from regimebench.contract.compiling import cached_njit
 
 # Links on this many diagonals of their matrix, or fewer, are left out of the matrix product.
 FEW_DIAGONALS = 8
 
-_kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_kernel = cached_njit(nogil=True, error_model="numpy", fastmath={"contract"})
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@_kernel
 def _advance(
     state: Array, drive: Array, shifts: np.ndarray, diagonals: Array, rate: float, ring: Array
 ) -> None:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from numpy.polynomial.chebyshev import chebder
 from scipy.linalg import solveh_banded
 
 from regimebench.baselines.numerics.monomials import chebyshev
 from regimebench.contract import Array
+from regimebench.contract.compiling import cached_njit
 
 # Polynomials explode beyond their data, which lies on [−1, 1].
 REACH = 1.15
@@ -31,7 +31,7 @@ def _driven(coefficients: Array, terms: Array, parameters: Array) -> Array:
     return np.asarray(parts[0] + (parts[1:] * parameters.T).sum(axis=0))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})  # type: ignore[untyped-decorator]
+@cached_njit(nogil=True, error_model="numpy", fastmath={"contract"})
 def _whitened(bands: Array, lines: Array) -> Array:
     """L⁻¹ times each line, where L·Lᵀ has the diagonal `bands[0]` and below it `bands[1]`."""
     count, points = lines.shape

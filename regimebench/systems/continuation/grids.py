@@ -55,7 +55,7 @@ def near(points: Array, others: Array | list[Array], radius: float) -> np.ndarra
     return found
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def _excess(z: Array, tangents: Array, out: Array) -> None:
     """By how much each chord misses its ends' mean tangent, beyond a thousandth of its length."""
     for p in range(len(out)):
@@ -69,7 +69,7 @@ def _excess(z: Array, tangents: Array, out: Array) -> None:
         out[p] = math.sqrt(miss) - 1e-3 * math.sqrt(square)
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def nearest_on(path: Array, spacing: float, points: Array, reach: float, out: Any) -> None:
     """The index of each point's nearest on a path with steps up to `spacing`, or −1 past reach."""
     for p in range(len(points)):

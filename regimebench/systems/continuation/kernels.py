@@ -6,16 +6,15 @@ Every array is C-contiguous and made by the caller, so that each kernel is compi
 import math
 from typing import Any
 
-from numba import njit
-
 from regimebench.contract import Array
+from regimebench.contract.compiling import cached_njit
 
-kernel: Any = njit(cache=True, error_model="numpy")
+kernel = cached_njit(error_model="numpy")
 # Far from its centre, a zoomed coordinate grows by a factor of e³ for each unit of z.
 GROWTH = 3.0
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def to_physical(z: Array, frame: Array, state: Array, parameter: Array, scale: Array) -> None:
     """Fill the last three, for coordinates whose low, span and zoomed are the rows of `frame`."""
     size = state.shape[1]
@@ -32,7 +31,7 @@ def to_physical(z: Array, frame: Array, state: Array, parameter: Array, scale: A
                 parameter[p] = x
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def normalise(
     residual: Array, entries: Array, drift: Array, scale: Array, starts: Any, cols: Any, out: Array
 ) -> bool:
@@ -83,7 +82,7 @@ def normalise(
     return undefined
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def solve(
     scaled: Array, cells: Any, order: Any, lower: int, damping: float, band: Array, out: Array
 ) -> None:

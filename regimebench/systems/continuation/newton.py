@@ -35,7 +35,7 @@ def most_steps(unit: UnitSystem) -> int:
     return max(3000, 60_000 // len(unit.low))
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def _update(z: Array, solved: Array, ahead: Array, planar: bool, nodes: Array) -> float:
     """Take a Newton step of `z` and record the `nodes`. Returns the longest move; 1 if unsteady."""
     size, longest = z.shape[1], 0.0
@@ -78,7 +78,7 @@ def _correct(unit: UnitSystem, z: Array, ahead: Array, planar: bool = True, most
     return nodes
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def _step(nodes: Array, a: int, b: int) -> tuple[float, bool]:
     """How far node b is ahead of node a, and whether one step may join them."""
     size = nodes.shape[1] // 2 - 1
@@ -98,7 +98,7 @@ def _step(nodes: Array, a: int, b: int) -> tuple[float, bool]:
     return along, smooth and length <= MAX_STEP and (alone or length <= SAME)
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def _climb(nodes: Array, rungs: Array, limits: Array, kept: Any) -> tuple[int, int, int]:
     """Choose steps among `nodes`: the end of the branch, a ladder, and last the other end.
 

@@ -23,7 +23,7 @@ _FINEST = 1e-9
 _CRAWL = 0.05
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def _descend(
     z: Array, before: Array, solved: Array, ends: Array, zero: Array, slide: bool, found: Array
 ) -> tuple[int, int]:

@@ -16,6 +16,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 from regimebench.contract import Array
+from regimebench.contract.compiling import cached_njit
 from regimebench.systems.holstein.splitting import SHIFT, Record, Schedule, fermi_sea
 
 # From the features that Numba's cache is keyed on, so that a cached kernel has this width too.
@@ -190,7 +191,7 @@ def _observe(real: Any, imaginary: Any, lattice: Any, coupling: float) -> Any:
     return staggered, energy + energy
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@cached_njit(nogil=True, _nrt=False)
 def _advance(state: Any, shears: Any, legs: int, physics: Any, out: Any) -> None:
     real, imaginary, lattice = state
     order_parameter, energy, field = out

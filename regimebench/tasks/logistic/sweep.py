@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from regimebench.contract import Array, UsageError, require_count
+from regimebench.contract.compiling import cached_njit
 
 _LANES, _STEPS_PER_PRODUCT = 128, 16
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})  # type: ignore[untyped-decorator]
+@cached_njit(nogil=True, fastmath={"contract"})
 def _log_growth(mu: Array, x: Array, steps: int) -> Any:
     """Σ ln |1 − 2x|, as a running product whose binary exponent is moved to an integer."""
     product, powers = np.ones(len(mu)), np.zeros(len(mu), np.int64)
