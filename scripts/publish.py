@@ -22,11 +22,12 @@ from regimebench.tasks import task_names
 
 RESULTS = Path("published-runs")
 
-# Models, tasks and settings: every baseline, and then the papers' own recipes.
+# Models, tasks and settings: every baseline, and then the recipes and the papers' own settings.
 ENTRIES = [
     *((model, "all", {}) for model in ("truth", *BASELINES)),
     ("reservoir", "logistic-clean", {"recipe": "paper"}),
     ("einn", "equilibrium-paper", {"recipe": "paper"}),
+    ("lstm", "holstein-quench", {"recipe": "long"}),
     ("lstm", "holstein-quench", {"deterministic": True}),
     ("transformer", "holstein-quench", {"deterministic": True}),
 ]

@@ -20,6 +20,7 @@ SCORES = published_results().query("metric == 'score'")
 RECIPES = {
     "reservoir[recipe=paper]": ({"recipe": "paper"}, "logistic-clean"),
     "einn[recipe=paper]": ({"recipe": "paper"}, "equilibrium-paper"),
+    "lstm[recipe=long]": ({"recipe": "long"}, "holstein-quench"),
     "lstm[deterministic=true]": ({"deterministic": True}, "holstein-quench"),
     "transformer[deterministic=true]": ({"deterministic": True}, "holstein-quench"),
 }

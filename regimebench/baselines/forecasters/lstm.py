@@ -31,6 +31,7 @@ class Lstm(NeuralForecaster):
         | {"increments": False, "width": 32, "window": 16, "batch": 32},
         "logistic-warped": {"parameter_gain": 3.0},
     }
+    recipes = {"long": _ADAMW | {"weight_decay": 0.01}}
 
     def _sizes(self, channels: int, window: int) -> Settings:
         return {"width": min(max(64, 4 * channels), 160), "steps": 3000 if channels <= 16 else 1000}
