@@ -1,6 +1,6 @@
 """Races against other libraries, one thread each: `make bench-peers`."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 
 import pytest
 import torch
@@ -14,7 +14,8 @@ def race(benchmark, request):
     """Times `work` for one side of a race, per `units` of work, and returns its result."""
 
     def run(side, work, units=1, rounds=5):
-        benchmark.group, results = request.node.originalname.removeprefix("test_"), []
+        # Only the last result is kept: fresh memory for each round would be timed too.
+        benchmark.group, results = request.node.originalname.removeprefix("test_"), deque(maxlen=1)
         torch.set_num_threads(1)
         with threadpool_limits(1):
             benchmark.pedantic(
