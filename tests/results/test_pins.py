@@ -29,7 +29,8 @@ OWN_INPUTS = {
         "chaos-ikeda": {"continuous": False, "degree": 4, "parameter_degree": 1, "threshold": 0.03}
         | {"smoothing": 1, "delays": 1, "spacing": 1}
     },
-    "convolutional": {"chaos-lorenz96": {}},
+    # Its optimiser starts from eigenvectors that are mostly rounding, so its steps must be short.
+    "convolutional": {"chaos-lorenz96": {"learning_rate": 2e-5}},
     "sparse-rational": {"logistic-noisy": {"max_terms": 12}},
     "delay-network": {"chaos-ikeda": {"windows": 2, "widths": 6}},
     # At a finer tolerance, rounding decides where the arcs end.
