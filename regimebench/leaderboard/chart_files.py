@@ -19,7 +19,7 @@ from regimebench.tasks.charts import Chart, HeatMap
 from regimebench.tasks.frozen import Evidence, FrozenTask
 
 # The published run that the front page shows.
-FRONT_MODEL, FRONT_TASK = "transformer[deterministic=true]", "holstein-quench"
+FRONT_MODEL, FRONT_TASK = "lstm[deterministic=true]", "holstein-quench"
 
 
 def _packed(values: ArrayLike) -> dict[str, Any]:
