@@ -1,6 +1,5 @@
 """The command line: it parses, calls and prints. Heavy imports wait until a command needs them."""
 
-import gc
 import sys
 import warnings
 
@@ -36,6 +35,3 @@ def main() -> None:
     except UsageError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(REFUSED)
-    finally:
-        # Python would search all the libraries' objects for garbage, several times, on its way out.
-        gc.freeze()
