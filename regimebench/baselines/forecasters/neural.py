@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -36,7 +36,7 @@ _TRIAL_SHARE = 0.1
 # What a parameter's half-range becomes, in a channel's spreads.
 _PARAMETER_SHARE = 0.3
 
-Rows = Tensor | slice
+Rows: TypeAlias = "Tensor | slice"
 ALL = slice(None)
 
 
