@@ -27,7 +27,7 @@ def test_the_manual_and_the_code_are_linked_only_where_they_exist(tmp_path):
 
 
 def test_the_front_page_has_its_picture_if_the_published_run_is_on_the_board(tmp_path):
-    for board, shown in (build_leaderboard(None, "transformer*", "paper"), True), (SMALL, False):
+    for board, shown in (build_leaderboard(None, "lstm*", "paper"), True), (SMALL, False):
         assert ("figures/front.js" in build_site(board, tmp_path).read_text()) == shown
 
 
