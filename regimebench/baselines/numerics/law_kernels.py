@@ -2,13 +2,11 @@
 
 import numpy as np
 
+from regimebench.baselines.numerics.compiled import compiled
 from regimebench.contract import Array
-from regimebench.contract.compiling import cached_njit
-
-_kernel = cached_njit(error_model="numpy", fastmath={"contract"})
 
 
-@_kernel
+@compiled
 def _monomials(variables: Array, recipe: Array) -> Array:
     values = np.empty((1 + len(recipe), variables.shape[1]))
     for lane in range(variables.shape[1]):
@@ -26,7 +24,7 @@ def evaluated(recipe: Array, state: Array, parameters: Array) -> Array:
     return np.asarray(_monomials(variables, recipe))
 
 
-@_kernel
+@compiled
 def stage(
     rows: Array, at: np.ndarray, earlier: Array, reach: float, weight: float, total: Array
 ) -> Array:
